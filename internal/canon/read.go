@@ -1,0 +1,172 @@
+package canon
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// MaxDepth is the most containers that a value may lie inside.
+const MaxDepth = 128
+
+// Duplicates are found when members are sorted, at no further cost.
+var options = jsontext.AllowDuplicateNames(true)
+
+// Parse reads exactly one JSON value.
+func Parse(data []byte) (Value, error) {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), options)
+	raw, err := decoder.ReadValue()
+	if err != nil {
+		return Value{}, syntaxError(err)
+	}
+	value, err := Raw(raw).Parse()
+	if _, after := decoder.ReadToken(); err == nil && !errors.Is(after, io.EOF) {
+		return Value{}, errors.New("not valid JSON: more follows the first value")
+	}
+	return value, err
+}
+
+// Raw is the text of one value whose syntax Items has checked.
+type Raw string
+
+// Items yields each value of a file that holds one value, an array, or JSON
+// Lines, holding only that value in memory. It stops after an error. Parsing is
+// left to Raw.Parse so that callers can spread it over cores.
+func Items(r io.Reader) iter.Seq2[Raw, error] {
+	return func(yield func(Raw, error) bool) {
+		decoder := jsontext.NewDecoder(r, options)
+		for {
+			var err error
+			if next := decoder.PeekKind(); next == ']' || next == '[' && decoder.StackDepth() == 0 {
+				if _, err = decoder.ReadToken(); err == nil {
+					continue
+				}
+			}
+			var raw jsontext.Value
+			if err == nil {
+				raw, err = decoder.ReadValue()
+			}
+			if err == io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
+				return
+			}
+			if err != nil {
+				yield("", syntaxError(err))
+				return
+			}
+			if !yield(Raw(raw), nil) {
+				return
+			}
+		}
+	}
+}
+
+func syntaxError(err error) error {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Errorf("not valid JSON at byte %d: %w", syntax.ByteOffset, syntax.Err)
+	}
+	if errors.Is(err, io.EOF) {
+		return errors.New("not valid JSON: it is empty")
+	}
+	return err
+}
+
+// Parse builds the value, refusing duplicate names and excessive depth.
+func (r Raw) Parse() (Value, error) {
+	b := builder{rest: string(r), pending: make([]Value, 0, 16)}
+	return b.value(0)
+}
+
+// A builder splits text that is known to be valid JSON. Strings without escapes
+// share the text's memory.
+type builder struct {
+	rest    string
+	pending []Value // The items of every open container.
+}
+
+func (b *builder) skipSeparators() {
+	i := 0
+	for c := b.rest[0]; c <= ' ' || c == ',' || c == ':'; c = b.rest[i] {
+		i++
+	}
+	b.rest = b.rest[i:]
+}
+
+func (b *builder) take(n int) (text string) {
+	text, b.rest = b.rest[:n], b.rest[n:]
+	return text
+}
+
+func (b *builder) value(depth int) (Value, error) {
+	if depth > MaxDepth {
+		return Value{}, fmt.Errorf("nested more than %d deep", MaxDepth)
+	}
+	b.skipSeparators()
+	kind := Number
+	switch b.rest[0] {
+	case '"':
+		return NewString(b.quoted()), nil
+	case '[':
+		return b.container(Array, depth)
+	case '{':
+		return b.container(Object, depth)
+	case 'n':
+		kind = Null
+	case 't', 'f':
+		kind = Bool
+	}
+	end := 1
+	for end < len(b.rest) && b.rest[end] > ' ' && b.rest[end] != ',' && b.rest[end] != ']' && b.rest[end] != '}' {
+		end++
+	}
+	return Value{Kind: kind, Text: b.take(end)}, nil
+}
+
+func (b *builder) quoted() string {
+	end := 1 + strings.IndexByte(b.rest[1:], '"')
+	if strings.IndexByte(b.rest[:end], '\\') < 0 {
+		return b.take(end + 1)[1:end]
+	}
+	for end = 1; b.rest[end] != '"'; end++ {
+		if b.rest[end] == '\\' {
+			end++
+		}
+	}
+	text, _ := jsontext.AppendUnquote(nil, b.take(end+1)) // Already validated.
+	return string(text)
+}
+
+func (b *builder) container(kind Kind, depth int) (Value, error) {
+	b.take(1)
+	start := len(b.pending)
+	for b.skipSeparators(); b.rest[0] != ']' && b.rest[0] != '}'; b.skipSeparators() {
+		var name string
+		if kind == Object {
+			name = b.quoted()
+		}
+		item, err := b.value(depth + 1)
+		if err != nil {
+			return Value{}, err
+		}
+		b.pending = append(b.pending, item.Named(name))
+	}
+	b.take(1)
+	items := b.pending[start:len(b.pending):len(b.pending)]
+	if depth > 0 {
+		items, b.pending = slices.Clone(items), b.pending[:start]
+	}
+	if kind == Object {
+		slices.SortFunc(items, byName)
+		for i := 1; i < len(items); i++ {
+			if items[i].Name == items[i-1].Name {
+				return Value{}, fmt.Errorf("duplicate member %.64q", items[i].Name)
+			}
+		}
+	}
+	return Value{Kind: kind, Items: items}, nil
+}

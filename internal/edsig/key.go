@@ -1,0 +1,54 @@
+// Package edsig checks Ed25519 signatures. It accepts exactly what
+// crypto/ed25519 accepts, less small-order keys, for which anyone can sign.
+package edsig
+
+import (
+	"crypto/ed25519"
+	"encoding/base64"
+	"fmt"
+)
+
+// A PublicKey is an encoded Ed25519 point. Verify judges whether it is usable.
+type PublicKey [ed25519.PublicKeySize]byte
+
+// A Signature is an Ed25519 signature.
+type Signature [ed25519.SignatureSize]byte
+
+var spelling = base64.RawURLEncoding.Strict()
+
+// Public returns the public half of a private key.
+func Public(private ed25519.PrivateKey) PublicKey { return PublicKey(private[ed25519.SeedSize:]) }
+
+// Sign signs message.
+func Sign(private ed25519.PrivateKey, message []byte) Signature {
+	return Signature(ed25519.Sign(private, message))
+}
+
+func (k PublicKey) String() string { return spelling.EncodeToString(k[:]) }
+func (s Signature) String() string { return spelling.EncodeToString(s[:]) }
+
+// MarshalText writes the key as evidence spells it.
+func (k PublicKey) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
+
+// ParsePublicKey reads a key as evidence spells it: unpadded URL-safe base64.
+func ParsePublicKey(text string) (key PublicKey, err error) {
+	err = decode(key[:], text)
+	return key, err
+}
+
+// ParseSignature reads a signature as evidence spells it: unpadded URL-safe base64.
+func ParseSignature(text string) (signature Signature, err error) {
+	err = decode(signature[:], text)
+	return signature, err
+}
+
+// decode accepts one spelling: with the length fixed, a skipped line break leaves it short.
+func decode(dst []byte, text string) error {
+	want := spelling.EncodedLen(len(dst))
+	if len(text) == want {
+		if n, err := spelling.Decode(dst, []byte(text)); err == nil && n == len(dst) {
+			return nil
+		}
+	}
+	return fmt.Errorf("not %d characters of canonical, unpadded URL-safe base64", want)
+}

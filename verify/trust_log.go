@@ -1,0 +1,4 @@
+package verify
+
+// LogTrust is the part of the trust file about the log.
+type LogTrust struct{}
