@@ -1,5 +1,10 @@
 // Package edsig checks Ed25519 signatures. It accepts exactly what
 // crypto/ed25519 accepts, less small-order keys, for which anyone can sign.
+//
+// It evaluates the same equation, one signature at a time, but from tables of
+// multiples of the base point and of each key (comb.go). They are built on first
+// use and grow for keys that recur (cache.go). Nothing here is constant-time,
+// since verification handles no secret; signing is left to crypto/ed25519.
 package edsig
 
 import (

@@ -1,10 +1,11 @@
 package edsig
 
 import (
-	"crypto/ed25519"
+	"crypto/sha512"
 	"errors"
 
 	"filippo.io/edwards25519"
+	"filippo.io/edwards25519/field"
 )
 
 // The ways in which Verify fails.
@@ -14,16 +15,106 @@ var (
 	ErrBadSignature = errors.New("the signature does not verify")
 )
 
+// A Claim says that Key signed Message.
+type Claim struct {
+	Key       PublicKey
+	Message   []byte
+	Signature Signature
+}
+
+var shared = newCache()
+
 // Verify checks a signature. It is safe for concurrent use.
 func Verify(key PublicKey, message []byte, signature Signature) error {
-	point, err := new(edwards25519.Point).SetBytes(key[:])
+	return shared.verify(&Claim{key, message, signature})
+}
+
+// VerifyAll returns for each claim exactly what Verify would, and sooner: the
+// claims share one field inversion, and each key's table is sized at once. No
+// claim affects another's result. It is safe for concurrent use, and runs on the
+// caller's goroutine; slices of a few dozen claims already get the whole gain.
+func VerifyAll(claims []Claim) []error { return shared.verifyAll(claims) }
+
+func (c *cache) verify(claim *Claim) error {
+	key, err := c.negatedKey(claim.Key, 1)
 	if err != nil {
-		return ErrNotAKey
+		return err
 	}
-	if point.MultByCofactor(point).Equal(edwards25519.NewIdentityPoint()) == 1 {
-		return ErrSmallOrder
+	var r point
+	if err := claim.commitment(&r, c.base(1), key); err != nil {
+		return err
 	}
-	if !ed25519.Verify(key[:], message, signature[:]) {
+	return claim.compare(&r, new(field.Element).Invert(&r.z))
+}
+
+// groupSize is how many claims share an inversion. It also bounds the number of
+// combs that one call keeps alive.
+const groupSize = 64
+
+func (c *cache) verifyAll(claims []Claim) []error {
+	results := make([]error, len(claims))
+	for at := 0; at < len(claims); at += groupSize {
+		c.verifyGroup(claims[at:min(at+groupSize, len(claims))], results[at:])
+	}
+	return results
+}
+
+func (c *cache) verifyGroup(claims []Claim, results []error) {
+	var (
+		commitments [groupSize]point
+		scratch     [groupSize]field.Element
+		key         *comb
+		keyErr      error
+	)
+	base := c.base(uint64(len(claims)))
+	for i := range claims {
+		if i == 0 || claims[i].Key != claims[i-1].Key {
+			run := 1
+			for i+run < len(claims) && claims[i+run].Key == claims[i].Key {
+				run++
+			}
+			key, keyErr = c.negatedKey(claims[i].Key, uint64(run))
+		}
+		if results[i] = keyErr; keyErr == nil {
+			results[i] = claims[i].commitment(&commitments[i], base, key)
+		}
+		if results[i] != nil {
+			commitments[i].setIdentity() // a z of zero would spoil every inverse
+		}
+	}
+	invertAll(scratch[:len(claims)],
+		func(i int) *field.Element { return &commitments[i].z },
+		func(i int, inverse field.Element) {
+			if results[i] == nil {
+				results[i] = claims[i].compare(&commitments[i], &inverse)
+			}
+		})
+}
+
+// commitment sets r to [S]B - [k]A, which a valid signature's R encodes (RFC 8032,
+// section 5.1.7, without the cofactor).
+func (c *Claim) commitment(r *point, base, negatedKey *comb) error {
+	var s, k edwards25519.Scalar
+	if _, err := s.SetCanonicalBytes(c.Signature[32:]); err != nil {
+		return ErrBadSignature
+	}
+	hash := sha512.New()
+	hash.Write(c.Signature[:32])
+	hash.Write(c.Key[:])
+	hash.Write(c.Message)
+	if _, err := k.SetUniformBytes(hash.Sum(make([]byte, 0, sha512.Size))); err != nil {
+		return err
+	}
+	var terms [2]term
+	terms[0].set(base, &s)
+	terms[1].set(negatedKey, &k)
+	r.setSum(&terms)
+	return nil
+}
+
+// compare holds bytes against bytes, so an R that is not canonical never passes.
+func (c *Claim) compare(r *point, inverse *field.Element) error {
+	if r.encode(inverse) != [32]byte(c.Signature[:32]) {
 		return ErrBadSignature
 	}
 	return nil

@@ -1,0 +1,154 @@
+package edsig
+
+import (
+	"encoding/binary"
+
+	"filippo.io/edwards25519"
+	"filippo.io/edwards25519/field"
+)
+
+// A shape says how a comb trades memory for time. A multiplication takes
+// blocks*spacing additions and spacing-1 doublings, from a table of
+// blocks<<(teeth-1) addends. The product of all three must be at least 253, the
+// length of a scalar, and at most 320.
+type shape struct{ blocks, teeth, spacing uint }
+
+// A comb is a table of multiples of one point P, for the signed multi-comb
+// method of https://eprint.iacr.org/2012/309, section 3.3.
+//
+// Any odd k below 2^n is the sum of ±2^i over all i < n. One addend accounts for
+// `teeth` of those terms, lying `spacing` bits apart, and the table holds one
+// for each choice of their signs with the last positive; subtraction gives the
+// other half. The scalar is never reduced or replaced by an equivalent one, so
+// the result is exact even if P lies outside the prime-order subgroup.
+type comb struct {
+	shape
+	addends []addend // block by block, then P itself
+}
+
+func newComb(p *edwards25519.Point, s shape) *comb {
+	perBlock := 1 << (s.teeth - 1)
+	c := &comb{s, make([]addend, int(s.blocks)*perBlock+1)}
+	multiples := make([]edwards25519.Point, perBlock)
+	var tooth point
+	var once, twice edwards25519.Point
+	steps := make([]edwards25519.Point, s.teeth-1)
+	tooth.set(p)
+	for block := range s.blocks {
+		first := multiples[0].Set(edwards25519.NewIdentityPoint())
+		for t := range s.teeth {
+			if block+t > 0 {
+				for range s.spacing {
+					tooth.double()
+				}
+			}
+			tooth.copyTo(&once)
+			if t == s.teeth-1 {
+				first.Add(first, &once)
+			} else {
+				first.Subtract(first, &once)
+				steps[t].Set(twice.Double(&once)) // turns the tooth's sign from - to +
+			}
+		}
+		for t := range steps {
+			for i := range 1 << t {
+				multiples[1<<t+i].Add(&multiples[i], &steps[t])
+			}
+		}
+		for i := range multiples {
+			c.addends[int(block)*perBlock+i].stage(&multiples[i])
+		}
+	}
+	c.addends[len(c.addends)-1].stage(p)
+	invertAll(make([]field.Element, len(c.addends)),
+		func(i int) *field.Element { return &c.addends[i].product },
+		func(i int, inverse field.Element) { c.addends[i].finish(&inverse) })
+	return c
+}
+
+// stage parks X, Y and 2Z in the addend until the inverse of 2Z is known.
+func (a *addend) stage(p *edwards25519.Point) {
+	x, y, z, _ := p.ExtendedCoordinates()
+	a.sum, a.difference = *x, *y
+	a.product.Add(z, z)
+}
+
+func (a *addend) finish(inverse *field.Element) {
+	var halfX, halfY field.Element
+	halfX.Multiply(&a.sum, inverse)
+	halfY.Multiply(&a.difference, inverse)
+	a.sum.Add(&halfY, &halfX)
+	a.difference.Subtract(&halfY, &halfX)
+	a.product.Multiply(a.product.Multiply(&halfX, &halfY), fourD)
+}
+
+// maxAdditions bounds blocks*spacing in every shape.
+const maxAdditions = 52
+
+// A term is a multiple of a comb's point, as the addends that make it up.
+type term struct {
+	*comb
+	even   bool // the picks make up the next odd multiple
+	picks  [maxAdditions]addend
+	negate [maxAdditions]uint8
+}
+
+// set chooses the addends of k times c's point. They are copied in one pass so
+// that the cache misses of a large table overlap.
+func (m *term) set(c *comb, k *edwards25519.Scalar) {
+	m.comb = c
+	// The signs of k|1 are the bits of k>>1, under a top bit of 1.
+	var bits [6]uint64
+	encoded := k.Bytes()
+	for i := range 4 {
+		bits[i] = binary.LittleEndian.Uint64(encoded[8*i:])
+	}
+	m.even = bits[0]&1 == 0
+	top := c.blocks * c.teeth * c.spacing
+	bits[top/64] |= 1 << (top % 64)
+
+	var indices [maxAdditions]uint32
+	for block := range c.blocks {
+		columns := indices[block*c.spacing:][:c.spacing]
+		for t := c.teeth; t > 0; t-- {
+			at := 1 + (block*c.teeth+t-1)*c.spacing
+			row := bits[at/64]>>(at%64) | bits[at/64+1]<<(64-at%64)
+			for i := range columns {
+				columns[i] += columns[i] + uint32(row&1)
+				row >>= 1
+			}
+		}
+		last := (c.teeth - 1) % 32
+		for i, signs := range columns {
+			negate := ^signs >> last & 1
+			columns[i] = uint32(block)<<last | (signs^-negate)&(1<<last-1)
+			m.negate[block*c.spacing+uint(i)] = uint8(negate)
+		}
+	}
+	for i, index := range indices[:c.blocks*c.spacing] {
+		m.picks[i] = c.addends[index]
+	}
+}
+
+// setSum sets p to the sum of two terms, which share their doublings.
+func (p *point) setSum(terms *[2]term) {
+	p.setIdentity()
+	for column := max(terms[0].spacing, terms[1].spacing) - 1; ; column-- {
+		for t := range terms {
+			if m := &terms[t]; column < m.spacing {
+				for i := column; i < m.blocks*m.spacing; i += m.spacing {
+					p.add(&m.picks[i], uint(m.negate[i]))
+				}
+			}
+		}
+		if column == 0 {
+			break
+		}
+		p.double()
+	}
+	for t := range terms {
+		if m := &terms[t]; m.even {
+			p.add(&m.addends[len(m.addends)-1], 1)
+		}
+	}
+}
