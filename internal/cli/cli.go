@@ -26,6 +26,21 @@ const StatusUsage = 2
 // Version is set by the release script.
 var Version string
 
+// Help ends in the example, which is what stays on the screen.
+const usage = `Usage:
+  {{if .Runnable}}{{.UseLine}}{{else}}{{.CommandPath}} COMMAND{{end}}
+{{if .HasAvailableSubCommands}}
+Commands:{{range .Commands}}{{if .IsAvailableCommand}}
+  {{rpad .Name .NamePadding}} {{.Short}}{{end}}{{end}}
+{{end}}
+Flags:
+{{.LocalFlags.FlagUsages}}{{if .HasAvailableInheritedFlags}}
+Flags of every command:
+{{.InheritedFlags.FlagUsages}}{{end}}{{if .HasExample}}
+Examples:
+{{.Example}}
+{{end}}`
+
 // Exit is an error that only carries an exit status: its cause has been printed.
 type Exit int
 
@@ -38,6 +53,7 @@ func Main(root *cobra.Command, failureStatus int) int {
 		info, _ := debug.ReadBuildInfo()
 		root.Version = info.Main.Version
 	}
+	root.SetUsageTemplate(usage)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {

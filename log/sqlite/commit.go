@@ -1,0 +1,187 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/transparency-dev/tessera"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/anchord/anchord/internal/sqlitedb"
+	"github.com/anchord/anchord/log/entry"
+	"github.com/anchord/anchord/log/store"
+	"github.com/anchord/anchord/log/tiles"
+)
+
+// The writer is the one connection that changes the log.
+type writer struct {
+	published atomic.Pointer[[]byte] // The latest checkpoint, which may not be stored yet.
+
+	mu     sync.Mutex
+	conn   *sql.Conn
+	failed error // Set by a write of unknown outcome; nothing is written afterwards.
+
+	begin, commit, rollback                                    *sql.Stmt
+	insertRun, insertTile, insertFingerprints, storeCheckpoint *sql.Stmt
+
+	edge         *tiles.Edge
+	fingerprints []byte // Of the partial bundle.
+
+	// The commit in progress.
+	pending         []entry.Hash
+	first           uint64
+	leaves, objects []byte
+}
+
+func (s *Store) loadWriter(ctx context.Context) (err error) {
+	w := &writer{edge: s.durable.Load().edge.Snapshot()}
+	if w.fingerprints, err = s.loadSeen(ctx); err != nil {
+		return err
+	}
+	if w.conn, err = s.db.Conn(ctx); err != nil {
+		return err
+	}
+	// A killed process can leave a commit that was written but never synced.
+	// Rewriting it makes it durable before anything is signed for it.
+	_, err = w.conn.ExecContext(ctx, `PRAGMA wal_checkpoint(PASSIVE)`)
+	if err == nil {
+		err = prepareAll(ctx, w.conn, map[**sql.Stmt]string{
+			&w.begin: `BEGIN IMMEDIATE`, &w.commit: `COMMIT`, &w.rollback: `ROLLBACK`,
+			&w.insertRun:          `INSERT INTO runs VALUES (?, ?, ?, ?)`,
+			&w.insertTile:         `INSERT INTO tiles VALUES (?, ?, ?)`,
+			&w.insertFingerprints: `INSERT INTO fingerprints VALUES (?, ?)`,
+			&w.storeCheckpoint:    `REPLACE INTO checkpoint VALUES (0, ?)`,
+		})
+	}
+	if err != nil {
+		return errors.Join(err, w.conn.Close())
+	}
+	s.writer = w
+	return nil
+}
+
+func (w *writer) close() error { return w.conn.Close() }
+
+func exec(statement *sql.Stmt, args ...any) error {
+	_, err := statement.Exec(args...)
+	return err
+}
+
+// transact runs write in a transaction that is durable on return. Only a busy
+// file is safe to try again: after any other failure, memory and disk may disagree.
+func (w *writer) transact(write func() error) error {
+	if w.failed != nil {
+		return w.failed
+	}
+	err := exec(w.begin)
+	if sqlitedb.IsBusy(err) {
+		return fmt.Errorf("%w: another program is writing to the log's file", store.ErrUnavailable)
+	}
+	if err == nil {
+		err = write()
+	}
+	if err == nil {
+		err = exec(w.commit)
+	}
+	if err != nil {
+		_ = exec(w.rollback) // SQLite may have done so already.
+		w.failed = fmt.Errorf("a write to the log's file failed: %w", err)
+	}
+	return w.failed
+}
+
+// An arrival is one entry waiting for a commit, which sets its index.
+type arrival struct {
+	store.Item
+	data  []byte
+	hash  tlog.Hash
+	index tessera.Index
+}
+
+// commit stores, in one transaction, each arrival that the log does not hold yet.
+func (s *Store) commit(arrivals []*arrival) error {
+	w := s.writer
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	err := w.transact(func() error {
+		w.pending, w.first = w.pending[:0], w.edge.Size()
+		for _, a := range arrivals {
+			index, duplicate, err := s.find(context.Background(), a.Leaf.Object, w.pending)
+			if err == nil && !duplicate {
+				index, err = s.place(a)
+			}
+			if err != nil {
+				return err
+			}
+			a.index = tessera.Index{Index: index, IsDup: duplicate}
+		}
+		if len(w.pending) == 0 {
+			return nil
+		}
+		root := w.edge.Root()
+		return w.flushRun(root[:])
+	})
+	if err == nil {
+		s.setHead(w.edge)
+	}
+	return err
+}
+
+func (s *Store) place(a *arrival) (uint64, error) {
+	w := s.writer
+	index := w.edge.Size()
+	if index == maxEntries {
+		return 0, errors.New("the log is full")
+	}
+	if index%tiles.Width == 0 && index > w.first {
+		if err := w.flushRun(nil); err != nil {
+			return 0, err
+		}
+	}
+	w.leaves, w.objects = entry.AppendToBundle(w.leaves, a.data), appendObject(w.objects, a.Object)
+	w.pending = append(w.pending, a.Leaf.Object)
+	w.fingerprints = append(w.fingerprints, a.Leaf.Object[:fingerprintSize]...)
+	s.seen.add(fingerprintOf(a.Leaf.Object), index)
+	for _, tile := range w.edge.Append(a.hash) {
+		root := tile.Root()
+		err := exec(w.insertTile, tileID(tile.Level, tile.Index), root[:], tile.Bytes(tiles.Width))
+		if err == nil && tile.Level == 0 {
+			err = exec(w.insertFingerprints, tile.Index, w.fingerprints)
+			w.fingerprints = w.fingerprints[:0]
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	return index, nil
+}
+
+func (w *writer) flushRun(root []byte) error {
+	err := exec(w.insertRun, w.first, root, w.leaves, w.objects)
+	w.first, w.leaves, w.objects = w.edge.Size(), w.leaves[:0], w.objects[:0]
+	return err
+}
+
+func (w *writer) saveCheckpoint(note []byte) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.transact(func() error { return exec(w.storeCheckpoint, note) })
+}
+
+// Import appends leaves exactly as another copy of this log holds them, with no
+// objects. It is for a store that has no appender.
+func (s *Store) Import(leaves [][]byte) error {
+	arrivals := make([]*arrival, len(leaves))
+	for i, data := range leaves {
+		leaf, err := entry.Parse(data)
+		if err != nil {
+			return err
+		}
+		arrivals[i] = &arrival{Item: store.Item{Leaf: &leaf}, data: data, hash: tlog.RecordHash(data)}
+	}
+	return s.commit(arrivals)
+}

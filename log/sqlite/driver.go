@@ -1,0 +1,152 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+
+	"github.com/transparency-dev/tessera"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/anchord/anchord/log/store"
+	"github.com/anchord/anchord/log/tiles"
+)
+
+// The driver is the store as Tessera sees it.
+type driver struct {
+	*Store
+	hooks store.Hooks
+	// arrived wakes the commit loop, and grew the publisher.
+	arrived, grew chan struct{}
+
+	mu     sync.Mutex // Held across a request's items, so that indices follow the log's time.
+	next   *group
+	adding store.Item // Tessera's Entry has no room for the object, so Add finds it here.
+	closed bool
+}
+
+// A group is the entries that share one commit.
+type group struct {
+	arrivals []*arrival
+	done     chan struct{}
+	err      error
+}
+
+func newGroup() *group { return &group{done: make(chan struct{})} }
+
+// Tessera looks for this method only at run time.
+var _ interface {
+	Appender(context.Context, *tessera.AppendOptions) (*tessera.Appender, tessera.LogReader, error)
+} = (*driver)(nil)
+
+var _ store.Backend = (*Store)(nil)
+
+// Driver returns the store's Tessera driver.
+func (s *Store) Driver(hooks store.Hooks) tessera.Driver {
+	s.driver = &driver{Store: s, hooks: hooks, next: newGroup(), arrived: make(chan struct{}, 1), grew: make(chan struct{}, 1)}
+	return s.driver
+}
+
+// Appender starts committing and publishing, until ctx ends.
+func (d *driver) Appender(ctx context.Context, options *tessera.AppendOptions) (*tessera.Appender, tessera.LogReader, error) {
+	p := &publisher{driver: d, sign: options.CheckpointPublisher(d, d.hooks.Witnesses)}
+	committed := func() { signal(d.grew) }
+	if d.hooks.Witnesses == nil {
+		// With nobody to wait for, signing is quicker than waking another goroutine.
+		committed = func() { _ = p.publish(ctx); signal(d.grew) } // The signer reports its own refusal.
+		if err := p.publish(ctx); err != nil {
+			return nil, nil, err
+		}
+		d.workers.Go(func() { p.saveLazily(ctx) })
+	} else {
+		d.workers.Go(func() { p.runRounds(ctx, options.CheckpointInterval(), options.CheckpointRepublishInterval()) })
+	}
+	d.workers.Go(func() { d.runCommits(ctx, committed) })
+	return &tessera.Appender{Add: d.add}, d, nil
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// Append passes each item to add and returns once all are durable. The
+// transaction decides which are duplicates.
+func (s *Store) Append(ctx context.Context, items []store.Item, add store.AddFunc) ([]tessera.Index, error) {
+	d := s.driver
+	futures := make([]tessera.IndexFuture, len(items))
+	d.mu.Lock()
+	if d.closed {
+		d.mu.Unlock()
+		return nil, fmt.Errorf("%w: the log is shutting down", store.ErrUnavailable)
+	}
+	g := d.next
+	for i, item := range items {
+		d.adding = item
+		futures[i] = add(ctx, item)
+	}
+	d.mu.Unlock()
+	signal(d.arrived)
+	select {
+	case <-g.done:
+		return store.Collect(futures)
+	case <-ctx.Done():
+		return nil, fmt.Errorf("%w: the disk did not answer in time", store.ErrUnavailable)
+	}
+}
+
+// add is reached only from Append, through Tessera, with d.mu held.
+func (d *driver) add(_ context.Context, e *tessera.Entry) tessera.IndexFuture {
+	g, a := d.next, &arrival{Item: d.adding, data: e.Data(), hash: tlog.Hash(e.LeafHash())}
+	g.arrivals = append(g.arrivals, a)
+	return func() (tessera.Index, error) {
+		<-g.done
+		return a.index, g.err
+	}
+}
+
+func (d *driver) runCommits(ctx context.Context, committed func()) {
+	for closed := false; !closed; {
+		select {
+		case <-d.arrived:
+		case <-ctx.Done():
+			closed = true
+		}
+		runtime.Gosched() // Requests that are ready to run get to share this commit.
+		d.mu.Lock()
+		g := d.next
+		d.next, d.closed = newGroup(), closed
+		d.mu.Unlock()
+		if len(g.arrivals) > 0 {
+			if g.err = d.report(d.commit(g.arrivals)); g.err == nil {
+				committed()
+			}
+		}
+		close(g.done)
+	}
+}
+
+// report passes on to the log a failure that cannot be tried again.
+func (d *driver) report(err error) error {
+	if err != nil && !errors.Is(err, store.ErrUnavailable) {
+		d.hooks.Failed(err)
+	}
+	return err
+}
+
+// IntegratedSize implements tessera.LogReader.
+func (d *driver) IntegratedSize(ctx context.Context) (uint64, error) { return d.NextIndex(ctx) }
+
+// ReadTile implements tessera.LogReader.
+func (d *driver) ReadTile(ctx context.Context, level, index uint64, partial uint8) ([]byte, error) {
+	return d.Hashes(ctx, uint8(level), index, tiles.WidthOf(partial))
+}
+
+// ReadEntryBundle implements tessera.LogReader.
+func (d *driver) ReadEntryBundle(ctx context.Context, index uint64, partial uint8) ([]byte, error) {
+	return store.Bundle(ctx, d, index, tiles.WidthOf(partial))
+}

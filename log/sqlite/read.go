@@ -1,0 +1,158 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"golang.org/x/crypto/cryptobyte"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/anchord/anchord/log/entry"
+	"github.com/anchord/anchord/log/store"
+	"github.com/anchord/anchord/log/tiles"
+)
+
+// A run is the leaves of one row.
+type run struct {
+	first  uint64
+	leaves [][]byte
+}
+
+func parseRun(first uint64, bundle []byte) (run, error) {
+	leaves, err := entry.SplitBundle(bundle)
+	if err != nil {
+		return run{}, fmt.Errorf("%w: the entries from %d: %w", ErrDamaged, first, err)
+	}
+	return run{first, leaves}, nil
+}
+
+func (r run) end() uint64 { return r.first + uint64(len(r.leaves)) }
+
+// Tree returns the tree as of the last durable commit.
+func (s *Store) Tree(context.Context) (store.Tree, error) { return s.durable.Load().Tree, nil }
+
+// NextIndex is the tree's size, since one commit both numbers and integrates an entry.
+func (s *Store) NextIndex(context.Context) (uint64, error) { return s.durable.Load().Size, nil }
+
+// Leaves returns the leaves from index from up to but not including to.
+func (s *Store) Leaves(ctx context.Context, from, to uint64) ([][]byte, error) {
+	if from > to || to > s.durable.Load().Size {
+		return nil, store.ErrNotFound
+	}
+	if r, ok := s.runs.Get(from / tiles.Width); ok && r.first <= from && to <= r.end() {
+		return r.leaves[from-r.first : to-r.first : to-r.first], nil
+	}
+	return s.readLeaves(ctx, from, to)
+}
+
+func (s *Store) readLeaves(ctx context.Context, from, to uint64) ([][]byte, error) {
+	// These reads are short, and a context that can end costs two goroutines a query.
+	rows, err := s.selectRuns.QueryContext(context.WithoutCancel(ctx), from, to)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	leaves := make([][]byte, 0, to-from)
+	var r run
+	for from < to && rows.Next() {
+		var first uint64
+		var bundle blob
+		if err := rows.Scan(&first, &bundle); err != nil {
+			return nil, err
+		}
+		if r, err = parseRun(first, bundle); err != nil {
+			return nil, err
+		}
+		if r.first > from || r.end() <= from {
+			break
+		}
+		end := min(to, r.end())
+		leaves, from = append(leaves, r.leaves[from-r.first:end-r.first]...), end
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	if from < to {
+		return nil, fmt.Errorf("%w: entry %d is missing", ErrDamaged, from)
+	}
+	s.runs.Add(r.first/tiles.Width, r)
+	return leaves, nil
+}
+
+// A blob keeps the slice that the driver allocated for a column, where a []byte would copy it.
+type blob []byte
+
+func (b *blob) Scan(column any) error {
+	*b, _ = column.([]byte)
+	return nil
+}
+
+// Hashes returns the first width hashes of a tile.
+func (s *Store) Hashes(ctx context.Context, level uint8, index uint64, width int) ([]byte, error) {
+	head := s.durable.Load()
+	stored := tiles.WidthAt(level, index, head.Size)
+	if width < 1 || width > stored {
+		return nil, store.ErrNotFound
+	}
+	if stored < tiles.Width {
+		return head.edge.Partial(level).Bytes(width), nil
+	}
+	var hashes blob
+	err := s.selectTile.QueryRowContext(context.WithoutCancel(ctx), tileID(level, index)).Scan(&hashes)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return nil, err
+	}
+	if len(hashes) != tiles.Width*tlog.HashSize {
+		return nil, fmt.Errorf("%w: tile %d of level %d is missing or cut short", ErrDamaged, index, level)
+	}
+	return hashes[:width*tlog.HashSize], nil
+}
+
+// Object returns an entry's archived object.
+func (s *Store) Object(ctx context.Context, logged *entry.Logged) ([]byte, error) {
+	var first uint64
+	var packed blob
+	if err := s.selectObjects.QueryRowContext(context.WithoutCancel(ctx), logged.Index).Scan(&first, &packed); err != nil {
+		return nil, err
+	}
+	objects := splitObjects(packed)
+	if logged.Index-first >= uint64(len(objects)) {
+		return nil, fmt.Errorf("%w: the archive is cut short at entry %d", ErrDamaged, logged.Index)
+	}
+	if object := objects[logged.Index-first]; len(object) > 0 {
+		return object, nil
+	}
+	return nil, store.ErrNotArchived
+}
+
+// appendObject packs one of a run's objects; an entry that has none gets an empty one.
+func appendObject(packed, object []byte) []byte {
+	return append(binary.BigEndian.AppendUint32(packed, uint32(len(object))), object...)
+}
+
+// splitObjects returns the objects that are whole.
+func splitObjects(packed cryptobyte.String) (objects [][]byte) {
+	var length uint32
+	var object []byte
+	for packed.ReadUint32(&length) && packed.ReadBytes(&object, int(length)) {
+		objects = append(objects, object)
+	}
+	return objects
+}
+
+// ReadCheckpoint returns the last checkpoint that was stored, or fs.ErrNotExist.
+func (s *Store) ReadCheckpoint(ctx context.Context) (note []byte, err error) {
+	if s.writer != nil {
+		if latest := s.writer.published.Load(); latest != nil {
+			return *latest, nil
+		}
+	}
+	if err = s.db.QueryRowContext(ctx, `SELECT note FROM checkpoint`).Scan(&note); errors.Is(err, sql.ErrNoRows) {
+		return nil, fs.ErrNotExist
+	}
+	return note, err
+}

@@ -1,0 +1,187 @@
+// Package sqlite is the embedded back end: a Tessera storage driver on one
+// SQLite file, which also holds the private archive.
+//
+// Whatever arrived during one commit goes into the next, with no timer. A
+// checkpoint is signed only for a commit that is durable. The caller must hold
+// the data directory's lock for as long as it appends.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/anchord/anchord/internal/sqlitedb"
+	"github.com/anchord/anchord/log/store"
+	"github.com/anchord/anchord/log/tiles"
+)
+
+var format = sqlitedb.Format{Name: "log", ID: 0x616e636c, Version: 1, Schema: `
+	-- Entries that one commit added to one bundle. The last run of a commit has the tree's root.
+	CREATE TABLE runs (first INTEGER PRIMARY KEY, root BLOB, leaves BLOB NOT NULL, objects BLOB NOT NULL);
+	-- Full tiles only; id is level * 2^56 + index.
+	CREATE TABLE tiles (id INTEGER PRIMARY KEY, root BLOB NOT NULL, hashes BLOB NOT NULL);
+	-- The first 8 bytes of each object digest in a full bundle, for finding duplicates.
+	CREATE TABLE fingerprints (bundle INTEGER PRIMARY KEY, prefixes BLOB NOT NULL);
+	CREATE TABLE checkpoint (id INTEGER PRIMARY KEY CHECK (id = 0), note BLOB NOT NULL)`,
+}
+
+func tileID(level uint8, index uint64) int64 { return int64(level)<<56 | int64(index) }
+
+// A Store is one log's file. It implements [store.Backend].
+type Store struct {
+	db      *sql.DB
+	durable atomic.Pointer[head]
+	runs    *lru.Cache[uint64, run] // The run last read from each of a few bundles.
+
+	selectRuns, selectTile, selectObjects *sql.Stmt
+
+	seen    *seen   // Nil in a store that was opened to read.
+	writer  *writer // Likewise.
+	driver  *driver // Nil until Driver is called.
+	workers sync.WaitGroup
+}
+
+// head is the tree as of the last durable commit.
+type head struct {
+	store.Tree
+	edge *tiles.Edge
+}
+
+// Create makes an empty log at path, which must not exist.
+func Create(path string) error { return format.Create(path) }
+
+// OpenReader opens a log as it now stands, even while a server writes to it.
+// Only the methods of [store.Reader] may be used.
+func OpenReader(ctx context.Context, path string) (*Store, error) {
+	db, err := format.OpenReadOnly(path)
+	if err != nil {
+		return nil, err
+	}
+	return load(ctx, db, path, (*Store).loadHead)
+}
+
+// Open opens a log to append to it.
+func Open(ctx context.Context, path string) (*Store, error) {
+	db, err := format.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return load(ctx, db, path, (*Store).loadHead, (*Store).loadWriter)
+}
+
+func load(ctx context.Context, db *sql.DB, path string, steps ...func(*Store, context.Context) error) (*Store, error) {
+	connections := 2 + 2*runtime.GOMAXPROCS(0)
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	s := &Store{db: db}
+	s.runs, _ = lru.New[uint64, run](64) // Fails only for a size below 1.
+	for _, step := range append([]func(*Store, context.Context) error{(*Store).prepare}, steps...) {
+		if err := step(s, ctx); err != nil {
+			return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
+		}
+	}
+	return s, nil
+}
+
+func (s *Store) prepare(ctx context.Context) error {
+	const holder = `(SELECT max(first) FROM runs WHERE first <= ?1)`
+	return prepareAll(ctx, s.db, map[**sql.Stmt]string{
+		&s.selectRuns:    `SELECT first, leaves FROM runs WHERE first >= ` + holder + ` AND first < ?2 ORDER BY first`,
+		&s.selectObjects: `SELECT first, objects FROM runs WHERE first = ` + holder,
+		&s.selectTile:    `SELECT hashes FROM tiles WHERE id = ?`,
+	})
+}
+
+type preparer interface {
+	PrepareContext(context.Context, string) (*sql.Stmt, error)
+}
+
+func prepareAll(ctx context.Context, db preparer, queries map[**sql.Stmt]string) (err error) {
+	for statement, query := range queries {
+		if *statement, err = db.PrepareContext(ctx, query); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// loadHead rebuilds the right edge from at most 255 rows a level, and holds it
+// against the root that was stored with the last commit.
+func (s *Store) loadHead(ctx context.Context) error {
+	var first uint64
+	var root, bundle []byte
+	err := s.db.QueryRowContext(ctx, `SELECT first, root, leaves FROM runs ORDER BY first DESC LIMIT 1`).Scan(&first, &root, &bundle)
+	if errors.Is(err, sql.ErrNoRows) {
+		s.setHead(new(tiles.Edge))
+		return nil
+	} else if err != nil {
+		return err
+	}
+	last, err := parseRun(first, bundle)
+	if err != nil {
+		return err
+	}
+	size := last.end()
+	leaves, err := s.readLeaves(ctx, size-size%tiles.Width, size)
+	if err != nil {
+		return err
+	}
+	partials := make([][]tlog.Hash, 1)
+	for _, leaf := range leaves {
+		partials[0] = append(partials[0], tlog.RecordHash(leaf))
+	}
+	for level, full := uint8(0), size/tiles.Width; full > 0; level, full = level+1, full/tiles.Width {
+		roots, err := s.tileRoots(ctx, level, full-full%tiles.Width, full)
+		if err != nil {
+			return err
+		}
+		partials = append(partials, roots)
+	}
+	edge := tiles.RestoreEdge(partials)
+	if got := edge.Root(); edge.Size() != size || string(got[:]) != string(root) {
+		return fmt.Errorf("%w: its right edge does not hash to the root stored for size %d", ErrDamaged, size)
+	}
+	s.setHead(edge)
+	return nil
+}
+
+// ErrDamaged marks a file that contradicts itself.
+var ErrDamaged = errors.New("the stored tree is damaged")
+
+func (s *Store) tileRoots(ctx context.Context, level uint8, from, to uint64) (roots []tlog.Hash, err error) {
+	rows, err := s.db.QueryContext(ctx, `SELECT root FROM tiles WHERE id >= ? AND id < ? AND length(root) = 32 ORDER BY id`,
+		tileID(level, from), tileID(level, to))
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var root sql.RawBytes
+		if err := rows.Scan(&root); err != nil {
+			return nil, err
+		}
+		roots = append(roots, tlog.Hash(root))
+	}
+	return roots, rows.Err()
+}
+
+func (s *Store) setHead(edge *tiles.Edge) {
+	s.durable.Store(&head{store.Tree{Size: edge.Size(), Root: edge.Root()}, edge.Snapshot()})
+}
+
+// Close waits for the commit in progress, and closes the file.
+func (s *Store) Close() error {
+	s.workers.Wait()
+	if s.writer == nil {
+		return s.db.Close()
+	}
+	return errors.Join(s.writer.close(), s.db.Close())
+}
