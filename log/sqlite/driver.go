@@ -14,6 +14,9 @@ import (
 	"github.com/anchord/anchord/log/tiles"
 )
 
+// maxWaitingBytes bounds memory while the disk stalls and clients give up and try again.
+const maxWaitingBytes = 32 << 20
+
 // The driver is the store as Tessera sees it.
 type driver struct {
 	*Store
@@ -30,6 +33,7 @@ type driver struct {
 // A group is the entries that share one commit.
 type group struct {
 	arrivals []*arrival
+	bytes    int
 	done     chan struct{}
 	err      error
 }
@@ -80,11 +84,11 @@ func (s *Store) Append(ctx context.Context, items []store.Item, add store.AddFun
 	d := s.driver
 	futures := make([]tessera.IndexFuture, len(items))
 	d.mu.Lock()
-	if d.closed {
-		d.mu.Unlock()
-		return nil, fmt.Errorf("%w: the log is shutting down", store.ErrUnavailable)
-	}
 	g := d.next
+	if err := d.refusal(); err != nil {
+		d.mu.Unlock()
+		return nil, err
+	}
 	for i, item := range items {
 		d.adding = item
 		futures[i] = add(ctx, item)
@@ -99,10 +103,21 @@ func (s *Store) Append(ctx context.Context, items []store.Item, add store.AddFun
 	}
 }
 
+func (d *driver) refusal() error {
+	if d.closed {
+		return fmt.Errorf("%w: the log is shutting down", store.ErrUnavailable)
+	}
+	if d.next.bytes > maxWaitingBytes {
+		return fmt.Errorf("%w: too much is waiting for the disk", store.ErrUnavailable)
+	}
+	return nil
+}
+
 // add is reached only from Append, through Tessera, with d.mu held.
 func (d *driver) add(_ context.Context, e *tessera.Entry) tessera.IndexFuture {
 	g, a := d.next, &arrival{Item: d.adding, data: e.Data(), hash: tlog.Hash(e.LeafHash())}
 	g.arrivals = append(g.arrivals, a)
+	g.bytes += len(a.data) + len(a.Object)
 	return func() (tessera.Index, error) {
 		<-g.done
 		return a.index, g.err

@@ -135,7 +135,8 @@ func appendObject(packed, object []byte) []byte {
 }
 
 // splitObjects returns the objects that are whole.
-func splitObjects(packed cryptobyte.String) (objects [][]byte) {
+func splitObjects(column blob) (objects [][]byte) {
+	packed := cryptobyte.String(column)
 	var length uint32
 	var object []byte
 	for packed.ReadUint32(&length) && packed.ReadBytes(&object, int(length)) {
