@@ -10,7 +10,7 @@ import (
 // A shape says how a comb trades memory for time. A multiplication takes
 // blocks*spacing additions and spacing-1 doublings, from a table of
 // blocks<<(teeth-1) addends. The product of all three must be at least 253, the
-// length of a scalar, and at most 320.
+// length of a scalar, and at most 300; there can be up to 16 teeth.
 type shape struct{ blocks, teeth, spacing uint }
 
 // A comb is a table of multiples of one point P, for the signed multi-comb
@@ -98,31 +98,29 @@ type term struct {
 func (m *term) set(c *comb, k *edwards25519.Scalar) {
 	m.comb = c
 	// The signs of k|1 are the bits of k>>1, under a top bit of 1.
-	var bits [6]uint64
-	encoded := k.Bytes()
-	for i := range 4 {
-		bits[i] = binary.LittleEndian.Uint64(encoded[8*i:])
-	}
+	var bits [40]byte
+	copy(bits[:], k.Bytes())
 	m.even = bits[0]&1 == 0
 	top := c.blocks * c.teeth * c.spacing
-	bits[top/64] |= 1 << (top % 64)
+	bits[top/8] |= 1 << (top % 8)
 
-	var indices [maxAdditions]uint32
+	var indices [maxAdditions]uint
+	last := (c.teeth - 1) % 16
 	for block := range c.blocks {
-		columns := indices[block*c.spacing:][:c.spacing]
-		for t := c.teeth; t > 0; t-- {
-			at := 1 + (block*c.teeth+t-1)*c.spacing
-			row := bits[at/64]>>(at%64) | bits[at/64+1]<<(64-at%64)
-			for i := range columns {
-				columns[i] += columns[i] + uint32(row&1)
-				row >>= 1
+		// Four columns are gathered at once, each in 16 bits of one word.
+		for column := uint(0); column < c.spacing; column += 4 {
+			var lanes uint64
+			for t := c.teeth; t > 0; t-- {
+				at := 1 + (block*c.teeth+t-1)*c.spacing + column
+				four := uint64(binary.LittleEndian.Uint16(bits[at/8:])) >> (at % 8) & 15
+				lanes = lanes<<1 | four*0x0000_2000_4000_8001&0x0001_0001_0001_0001
 			}
-		}
-		last := (c.teeth - 1) % 32
-		for i, signs := range columns {
-			negate := ^signs >> last & 1
-			columns[i] = uint32(block)<<last | (signs^-negate)&(1<<last-1)
-			m.negate[block*c.spacing+uint(i)] = uint8(negate)
+			for i := block*c.spacing + column; i < block*c.spacing+min(column+4, c.spacing); i++ {
+				signs := uint(lanes)
+				negate := ^signs >> last & 1
+				indices[i], m.negate[i] = block<<last|(signs^-negate)&(1<<last-1), uint8(negate)
+				lanes >>= 16
+			}
 		}
 	}
 	for i, index := range indices[:c.blocks*c.spacing] {

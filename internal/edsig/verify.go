@@ -30,7 +30,7 @@ func Verify(key PublicKey, message []byte, signature Signature) error {
 }
 
 // VerifyAll returns for each claim exactly what Verify would, and sooner: the
-// claims share one field inversion, and each key's table is sized at once. No
+// claims share one field inversion, and a run under one key shares a look-up. No
 // claim affects another's result. It is safe for concurrent use, and runs on the
 // caller's goroutine; slices of a few dozen claims already get the whole gain.
 func VerifyAll(claims []Claim) []error { return shared.verifyAll(claims) }
