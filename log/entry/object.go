@@ -7,8 +7,16 @@ import (
 	"iter"
 
 	"github.com/anchord/anchord/internal/canon"
+	"github.com/anchord/anchord/internal/edsig"
 	"github.com/anchord/anchord/vstd"
 	"github.com/anchord/anchord/wcm"
+)
+
+// What a log takes in one request. Clients split larger files.
+const (
+	MaxObjectBytes  = 1 << 20
+	MaxRequestBytes = 32 << 20
+	MaxRequestItems = 16384
 )
 
 // FromRecord returns a runtime record's leaf, less the log's time.
@@ -47,11 +55,25 @@ type Object struct {
 	// Canonical is the signed object in its signer's canonical JSON.
 	Canonical []byte
 
-	signed interface{ Verify() error }
+	claim edsig.Claim
 }
 
 // Verify checks the object's signature under the key that it carries.
-func (o *Object) Verify() error { return o.signed.Verify() }
+func (o *Object) Verify() error { return edsig.Verify(o.claim.Key, o.claim.Message, o.claim.Signature) }
+
+// VerifyAll is Verify for many objects, and quicker. An error is that of the first bad one.
+func VerifyAll(objects []Object) (bad int, err error) {
+	claims := make([]edsig.Claim, len(objects))
+	for i := range objects {
+		claims[i] = objects[i].claim
+	}
+	for i, err := range edsig.VerifyAll(claims) {
+		if err != nil {
+			return i, err
+		}
+	}
+	return 0, nil
+}
 
 // Matches reports whether leaf is this object's, at whatever time it was logged.
 func (o *Object) Matches(leaf *Leaf) bool {
@@ -71,7 +93,7 @@ func AppendObjects(objects []Object, v canon.Value) ([]Object, error) {
 		if err != nil {
 			return objects, err
 		}
-		return append(objects, Object{FromRoot(root), root.Canonical, root}), nil
+		return append(objects, Object{FromRoot(root), root.Canonical, root.Claim()}), nil
 	}
 	shape, values, err := wcm.Unwrap(v)
 	if err != nil {
@@ -84,13 +106,13 @@ func AppendObjects(objects []Object, v canon.Value) ([]Object, error) {
 			if err != nil {
 				return objects, err
 			}
-			objects = append(objects, Object{FromRecord(record), record.Canonical, record})
+			objects = append(objects, Object{FromRecord(record), record.Canonical, record.Claim()})
 		case wcm.SweepShape:
 			sweep, err := wcm.ParseSweep(value)
 			if err != nil {
 				return objects, err
 			}
-			objects = append(objects, Object{FromSweep(sweep), sweep.Canonical, sweep})
+			objects = append(objects, Object{FromSweep(sweep), sweep.Canonical, sweep.Claim()})
 		default:
 			return objects, ErrNotAnchorable
 		}
