@@ -71,14 +71,19 @@ func (f Fork) Verify(logs []Log) (older, newer Checkpoint, err error) {
 	if err != nil {
 		return older, newer, err
 	}
-	prefix := Checkpoint{a.Origin, a.Size, f.Prefix}
-	if a.Size == b.Size {
-		prefix.Root = b.Root
-	}
-	if prefix.Root == a.Root || b.VerifyConsistency(prefix, f.Proof) != nil {
+	if !f.Separates(a.Checkpoint, b.Checkpoint) {
 		err = ErrForkUnproved
 	}
 	return a.Checkpoint, b.Checkpoint, err
+}
+
+// Separates is Verify for a caller that has verified the two notes already.
+func (f Fork) Separates(older, newer Checkpoint) bool {
+	prefix := Checkpoint{older.Origin, older.Size, f.Prefix}
+	if older.Size == newer.Size {
+		prefix.Root = newer.Root
+	}
+	return prefix.Root != older.Root && newer.VerifyConsistency(prefix, f.Proof) == nil
 }
 
 // Marshal writes the evidence as ParseFork reads it.
