@@ -2,6 +2,7 @@ package vstd
 
 import (
 	"encoding/hex"
+	"fmt"
 )
 
 // A Digest is a SHA-256 hash. On the wire it is 64 lower-case hex digits.
@@ -30,4 +31,24 @@ func parseDigest(text string) (d Digest, ok bool) {
 		d[i], seen = high<<4|low, seen|high|low
 	}
 	return d, seen < 16
+}
+
+func notADigest(text string) error { return fmt.Errorf("%.80q is not 64 lower-case hex digits", text) }
+
+// An OptionalDigest is a digest's hex digits, or empty.
+type OptionalDigest string
+
+// Optional returns d for a member that could have been empty.
+func (d Digest) Optional() OptionalDigest { return OptionalDigest(d.String()) }
+
+func (o OptionalDigest) check() error {
+	if _, ok := parseDigest(string(o)); !ok && o != "" {
+		return notADigest(string(o))
+	}
+	return nil
+}
+
+func (o OptionalDigest) is(d Digest) bool {
+	own, ok := parseDigest(string(o))
+	return ok && own == d
 }

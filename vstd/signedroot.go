@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/anchord/anchord/internal/canon"
 	"github.com/anchord/anchord/internal/edsig"
@@ -31,9 +32,7 @@ type SignedRoot struct {
 
 // IsSignedRoot reports whether v presents itself as a signed root of any version.
 func IsSignedRoot(v canon.Value) bool {
-	const family = "anchord-vstd3-root/"
-	kind := v.Get("kind").Text
-	return len(kind) > len(family) && kind[:len(family)] == family
+	return strings.HasPrefix(v.Get("kind").Text, "anchord-vstd3-root/")
 }
 
 // ParseSignedRoot checks the form of a signed root, and not its signature.

@@ -78,7 +78,7 @@ func syntaxError(err error) error {
 
 // Parse builds the value, refusing duplicate names and excessive depth.
 func (r Raw) Parse() (Value, error) {
-	b := builder{rest: string(r), pending: make([]Value, 0, 16)}
+	b := builder{rest: string(r), pending: make([]Value, 0, 16), room: len(r)}
 	return b.value(0)
 }
 
@@ -87,11 +87,14 @@ func (r Raw) Parse() (Value, error) {
 type builder struct {
 	rest    string
 	pending []Value // The items of every open container.
+	room    int     // How many more values may be built.
 }
+
+var errTooManyValues = errors.New("it holds too many values")
 
 func (b *builder) skipSeparators() {
 	i := 0
-	for c := b.rest[0]; c <= ' ' || c == ',' || c == ':'; c = b.rest[i] {
+	for i < len(b.rest) && (b.rest[i] <= ' ' || b.rest[i] == ',' || b.rest[i] == ':') {
 		i++
 	}
 	b.rest = b.rest[i:]
@@ -106,25 +109,32 @@ func (b *builder) value(depth int) (Value, error) {
 	if depth > MaxDepth {
 		return Value{}, fmt.Errorf("nested more than %d deep", MaxDepth)
 	}
+	if b.room--; b.room < 0 {
+		return Value{}, errTooManyValues
+	}
 	b.skipSeparators()
-	kind := Number
-	switch b.rest[0] {
-	case '"':
-		return NewString(b.quoted()), nil
-	case '[':
-		return b.container(Array, depth)
-	case '{':
-		return b.container(Object, depth)
-	case 'n':
-		kind = Null
-	case 't', 'f':
-		kind = Bool
+	kind := kinds[b.rest[0]]
+	if kind == Array || kind == Object {
+		return b.container(kind, depth)
+	}
+	return Value{Kind: kind, Text: b.scalar()}, nil
+}
+
+// kinds tells a value's kind by its first byte.
+var kinds = [256]Kind{
+	'"': String, '[': Array, '{': Object, 'n': Null, 't': Bool, 'f': Bool, '-': Number, '0': Number, '1': Number,
+	'2': Number, '3': Number, '4': Number, '5': Number, '6': Number, '7': Number, '8': Number, '9': Number,
+}
+
+func (b *builder) scalar() string {
+	if b.rest[0] == '"' {
+		return b.quoted()
 	}
 	end := 1
 	for end < len(b.rest) && b.rest[end] > ' ' && b.rest[end] != ',' && b.rest[end] != ']' && b.rest[end] != '}' {
 		end++
 	}
-	return Value{Kind: kind, Text: b.take(end)}, nil
+	return b.take(end)
 }
 
 func (b *builder) quoted() string {
