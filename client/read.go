@@ -8,6 +8,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/anchord/anchord/log/checkpoint"
+	"github.com/anchord/anchord/log/entry"
 )
 
 // Checkpoint fetches the log's newest signed checkpoint, unverified.
@@ -37,7 +38,7 @@ func (c *Client) Receipt(ctx context.Context, index uint64) (Receipt, error) {
 // unverified. A [*Refusal] of status 410 means that the log no longer keeps it.
 func (c *Client) Object(ctx context.Context, index uint64) ([]byte, error) {
 	// Canonical JSON can be longer than what was submitted: it spells out escapes.
-	return c.do(ctx, request{path: fmt.Sprintf("/v1/entries/%d/object", index), token: c.AuditToken, limit: 8 * MaxItemSize})
+	return c.do(ctx, request{path: fmt.Sprintf("/v1/entries/%d/object", index), token: c.AuditToken, limit: 8 * entry.MaxObjectBytes})
 }
 
 // Consistency fetches the proof that one tree extends another, unverified.

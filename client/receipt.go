@@ -20,7 +20,7 @@ import (
 
 const (
 	receiptsFormat = "anchord-receipts/v1"
-	maxLineSize    = 2*checkpoint.MaxNoteSize + MaxBatchItems*maxReceiptSize
+	maxLineSize    = 2*checkpoint.MaxNoteSize + entry.MaxRequestItems*maxReceiptSize
 )
 
 // A Receipt shows that one leaf is in the log.
@@ -32,16 +32,14 @@ type Receipt struct {
 	Checkpoint []byte // Signed. The receipts of one batch share it.
 }
 
-// Verify checks that the receipt's leaf says what want says, apart from the log's
-// time, and that it is in tree. The caller vouches for tree.
-func (r Receipt) Verify(tree checkpoint.Checkpoint, want *entry.Leaf) (entry.Leaf, error) {
+// Verify checks that the receipt's leaf says what object says,
+// and that it is in tree. The caller vouches for tree.
+func (r Receipt) Verify(tree checkpoint.Checkpoint, object *entry.Object) (entry.Leaf, error) {
 	leaf, err := entry.Parse(r.Leaf)
 	if err != nil {
 		return entry.Leaf{}, err
 	}
-	expected := *want
-	expected.LoggedAt = leaf.LoggedAt
-	if !bytes.Equal(expected.Append(make([]byte, 0, 256)), r.Leaf) {
+	if !object.Matches(&leaf) {
 		return entry.Leaf{}, errors.New("its leaf does not say what the signed object says")
 	}
 	return leaf, tree.VerifyInclusion(r.Index, tlog.RecordHash(r.Leaf), r.Proof)
@@ -100,7 +98,7 @@ func (a *answer) receipts() ([]Receipt, error) {
 func WriteReceipts(w io.Writer, receipts []Receipt) error {
 	for len(receipts) > 0 {
 		line := answer{Format: receiptsFormat, Checkpoint: string(receipts[0].Checkpoint)}
-		for ; len(receipts) > 0 && len(line.Entries) < MaxBatchItems && string(receipts[0].Checkpoint) == line.Checkpoint; receipts = receipts[1:] {
+		for ; len(receipts) > 0 && len(line.Entries) < entry.MaxRequestItems && string(receipts[0].Checkpoint) == line.Checkpoint; receipts = receipts[1:] {
 			r := receipts[0]
 			line.Entries = append(line.Entries, answerEntry{r.Index, r.Duplicate, r.Leaf, convertHashes[textHash](r.Proof)})
 		}

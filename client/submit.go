@@ -11,13 +11,6 @@ import (
 	"github.com/anchord/anchord/log/entry"
 )
 
-// The log's limits on one request.
-const (
-	MaxBatchItems = 16384
-	MaxBatchSize  = 32 << 20
-	MaxItemSize   = 1 << 20
-)
-
 // maxReceiptSize bounds one entry of an answer: a leaf and 63 hashes, in base64.
 const maxReceiptSize = 4 << 10
 
@@ -25,25 +18,19 @@ const maxReceiptSize = 4 << 10
 // not cosign in time. Submitting them again later gives their receipts.
 var ErrUnproved = errors.New("the entries are stored, but not yet under a witnessed checkpoint")
 
-// An Item is one signed object to anchor.
-type Item struct {
-	JSON []byte
-	Leaf entry.Leaf // What its leaf must say, less the log's time.
-}
-
 // Submit anchors items in as few requests as the log's limits allow, and returns
 // a receipt for each, in order. Every receipt has been checked: its leaf says what
 // the item says, it is included under its checkpoint, and that meets c.Policy.
 //
 // With an error, the receipts are those of the first items, and sending the
 // others again is always safe. A [*Refusal] names the item at fault, if any.
-func (c *Client) Submit(ctx context.Context, items []Item) ([]Receipt, error) {
+func (c *Client) Submit(ctx context.Context, items []*entry.Object) ([]Receipt, error) {
 	receipts := make([]Receipt, 0, len(items))
-	for limit := MaxBatchItems; len(receipts) < len(items); {
+	for limit := entry.MaxRequestItems; len(receipts) < len(items); {
 		done := len(receipts)
 		body, count := pack(items[done:min(done+limit, len(items))])
 		if count == 0 {
-			return receipts, &Refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("an item may have %d bytes at most", MaxItemSize), done}
+			return receipts, &Refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("an item may have %d bytes at most", entry.MaxObjectBytes), done}
 		}
 		batch, err := c.submitBatch(ctx, body, items[done:done+count])
 		if refusal, ok := errors.AsType[*Refusal](err); ok {
@@ -63,18 +50,18 @@ func (c *Client) Submit(ctx context.Context, items []Item) ([]Receipt, error) {
 }
 
 // pack writes as many items as fit in one request.
-func pack(items []Item) (body []byte, count int) {
+func pack(items []*entry.Object) (body []byte, count int) {
 	for _, item := range items {
-		if len(item.JSON) > MaxItemSize || len(body)+len(item.JSON) >= MaxBatchSize {
+		if len(item.Canonical) > entry.MaxObjectBytes || len(body)+len(item.Canonical) >= entry.MaxRequestBytes {
 			break
 		}
-		body = append(append(body, item.JSON...), '\n')
+		body = append(append(body, item.Canonical...), '\n')
 		count++
 	}
 	return body, count
 }
 
-func (c *Client) submitBatch(ctx context.Context, body []byte, items []Item) ([]Receipt, error) {
+func (c *Client) submitBatch(ctx context.Context, body []byte, items []*entry.Object) ([]Receipt, error) {
 	limit := 2*checkpoint.MaxNoteSize + int64(len(items))*maxReceiptSize
 	data, err := c.do(ctx, request{path: "/v1/entries", token: c.Token, body: body, limit: limit})
 	if err != nil {
@@ -96,7 +83,7 @@ func (c *Client) submitBatch(ctx context.Context, body []byte, items []Item) ([]
 		return nil, err
 	}
 	for i, receipt := range receipts {
-		if _, err := receipt.Verify(tree, &items[i].Leaf); err != nil {
+		if _, err := receipt.Verify(tree, items[i]); err != nil {
 			return nil, falseAnswer("the receipt for entry %d: %w", receipt.Index, err)
 		}
 	}
