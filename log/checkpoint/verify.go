@@ -51,6 +51,9 @@ func (p *Policy) verify(signed []byte, latest int64) (Verified, error) {
 	if err != nil {
 		return Verified{}, err
 	}
+	if n.Size == 0 && n.Root != EmptyRoot() {
+		return Verified{}, malformed("checkpoint", "its size is 0, but its root is not the empty tree's")
+	}
 	v := Verified{Checkpoint: n.Checkpoint, Note: signed}
 	times, future := slices.Repeat([]int64{absent}, len(p.Witnesses)), ""
 	for i, witness := range p.Witnesses {
