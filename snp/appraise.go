@@ -118,7 +118,7 @@ func (p *Policy) appraiseMeasurement(a *Attestation, out *verdict.Report) {
 		out.Caveat("any SNP guest could imitate this vTPM")
 		out.Skip("that the vTPM is Azure's (the SNP policy has no measurements)")
 	default:
-		out.Caveat("its software was not checked")
+		out.Caveat("the guest's software was not checked")
 		out.Skip("which software the guest runs (the SNP policy has no measurements)")
 	}
 	if a.Azure {

@@ -101,6 +101,9 @@ func (x *exchange) authenticate() (*Attestation, *problem) {
 	leaf := path.leaf
 	x.out.Pass(checkChain, "%s leads through %s to the pinned %s, all valid at %s",
 		leaf.signer, path.intermediate.Subject.CommonName, path.root.Subject.CommonName, stamp(x.want.At))
+	if !path.root.isAMDRoot() {
+		x.out.Caveat("the pinned SNP root is not AMD's")
+	}
 	x.noteRevocation(path, len(presented.crls)+len(x.verifier.held.crls) > 0)
 	x.out.Pass(checkSignature, "the %s signed the report", leaf.signer)
 	x.out.Pass(checkCertificate, "the report claims what the %s was issued for", leaf.signer)
@@ -138,7 +141,7 @@ func (x *exchange) checkBindings(a *Attestation) {
 	}
 	// On Azure the paravisor chooses REPORT_DATA, so it cannot answer a challenge.
 	if x.want.Nonce == nil && (x.want.ReportData == nil || a.Azure) {
-		x.out.Caveat("it may be a replay")
+		x.out.Caveat("the SNP evidence may be a replay")
 		x.out.Skip("that the SNP evidence is fresh (no nonce of the verifier's was given)")
 	}
 	if x.kind != KindTRACE && (x.verifier.bundles.hashes != nil || x.verifier.catalogs.hashes != nil) {

@@ -203,7 +203,7 @@ func (v *Verifier) parsePresented(files []File) (*endorsements, *problem) {
 }
 
 func (a *Attestation) describe(out *verdict.Report) {
-	out.Claim = "a genuine " + a.Product + " SEV-SNP guest made this report"
+	out.Claim = "an SEV-SNP guest on " + a.Product + " made this report"
 	out.Note("envelope", "%s, report version %d, VMPL %d", a.Envelope, a.Version, a.VMPL)
 	out.Note("platform_info", "%#x", a.PlatformInfo)
 	out.Note("platform state", "%s", cmp.Or(platformBits.list(a.PlatformInfo), "no named bit is set"))
