@@ -37,18 +37,23 @@ type Signed struct {
 
 // Verify checks the signature under the object's own key, and nothing else.
 func (s *Signed) Verify() error {
-	return edsig.Verify(s.Key, s.appendPreimage(make([]byte, 0, 768)), s.signature)
+	return edsig.Verify(s.Key, s.preimage(), s.signature)
 }
 
-// appendPreimage cuts the signature out of the canonical bytes. Only a string
+// Claim is what Verify checks, for callers that check many signatures at once.
+func (s *Signed) Claim() edsig.Claim {
+	return edsig.Claim{Key: s.Key, Message: s.preimage(), Signature: s.signature}
+}
+
+// preimage cuts the signature out of the canonical bytes. Only a string
 // can follow that member, and a string holds no bare quote, so the last match is it.
-func (s *Signed) appendPreimage(dst []byte) []byte {
+func (s *Signed) preimage() []byte {
 	const opening, valueLength = `,"` + signatureMember + `":"`, 86 + len(`"`)
 	start := bytes.LastIndex(s.Canonical, []byte(opening))
 	if start < 0 {
 		return nil // Not made by a parser, so its zero signature fails.
 	}
-	return append(append(dst, s.Canonical[:start]...), s.Canonical[start+len(opening)+valueLength:]...)
+	return slices.Concat(s.Canonical[:start], s.Canonical[start+len(opening)+valueLength:])
 }
 
 // A reader takes typed members from an object and keeps the first error.

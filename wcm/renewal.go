@@ -35,11 +35,6 @@ type Gate struct {
 	Detail string
 }
 
-// Revokes reports whether the gate failed in a way that policy treats as a revocation.
-func (g Gate) Revokes() bool {
-	return !g.Passed && (g.Name == "serving_image" || g.Name == "attestation_revocation" || g.Name == "manifest_authorized")
-}
-
 // A Renewal is a broker's signed decision to renew a lease or not.
 type Renewal struct {
 	Signed
@@ -84,7 +79,14 @@ func ParseRenewal(v canon.Value) (*Renewal, error) {
 }
 
 // ID is the renewal id: unlike a record hash, it leaves the signature out.
-func (r *Renewal) ID() string { return Digest(sha256.Sum256(r.appendPreimage(nil))) }
+func (r *Renewal) ID() string { return Digest(sha256.Sum256(r.preimage())) }
+
+// Revokes reports whether the decision is a denial that policy treats as a revocation.
+func (r *Renewal) Revokes() bool {
+	return !r.Renewed && slices.ContainsFunc(r.Gates, func(g Gate) bool {
+		return !g.Passed && (g.Name == "serving_image" || g.Name == "attestation_revocation" || g.Name == "manifest_authorized")
+	})
+}
 
 // CheckGrant returns nil if the gates support a grant: all required ones, each once, all passed.
 func (r *Renewal) CheckGrant() error {

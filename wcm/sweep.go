@@ -3,6 +3,7 @@ package wcm
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/anchord/anchord/internal/canon"
@@ -26,6 +27,24 @@ func (r Range) Contains(inner Range) bool {
 }
 
 func (r Range) String() string { return fmt.Sprintf("%#x:%d", r.Start, r.Length) }
+
+// UnmarshalText reads START:LENGTH, each in decimal or behind 0x in hex.
+func (r *Range) UnmarshalText(text []byte) error {
+	number := func(digits string) (uint64, error) {
+		if digits, isHex := strings.CutPrefix(digits, "0x"); isHex {
+			return strconv.ParseUint(digits, 16, 64)
+		}
+		return strconv.ParseUint(digits, 10, 64)
+	}
+	startText, lengthText, _ := strings.Cut(strings.ToLower(string(text)), ":")
+	start, startErr := number(startText)
+	length, lengthErr := number(lengthText)
+	if startErr != nil || lengthErr != nil || length == 0 {
+		return fmt.Errorf("%.64q is not START:LENGTH in bytes, such as 0x7f0000000000:65536", text)
+	}
+	*r = Range{start, length}
+	return nil
+}
 
 // A Sweep is the signed transcript of one memory sweep. One that found aliasing
 // or fell short is still authentic: it is evidence of a failure.
