@@ -2,6 +2,7 @@ package vstd
 
 import (
 	"encoding/base64"
+	"slices"
 	"time"
 )
 
@@ -170,4 +171,12 @@ func (r *receiptChecker) checkOwnNonces() (answers []Answer) {
 		}
 	}
 	return answers
+}
+
+// Challenged reports whether one of the receipt's challenges has this nonce.
+func (r *Receipt) Challenged(nonce Nonce) bool {
+	return slices.ContainsFunc(r.Challenges, func(challenge Challenge) bool {
+		own, ok := parseNonce(challenge.Nonce)
+		return ok && own == nonce
+	})
 }

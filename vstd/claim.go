@@ -166,3 +166,10 @@ func (r *receiptChecker) cite(claim *Claim, given *standing) (c citation) {
 	}
 	return c
 }
+
+// BearsOn reports whether a problem limits a claim of the given kind beyond what
+// recomputing the claim has weighed. Any error does, since it voids the receipt.
+func (p Problem) BearsOn(kind ClaimKind) bool {
+	return p.Verdict == verdict.Fail || p.Rule == S1 || p.Rule == S2 || p.Rule == OwnNonce ||
+		p.Rule == S9 && kind == FirmwareIntegrity
+}
