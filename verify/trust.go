@@ -1,10 +1,7 @@
 package verify
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 
 	"go.yaml.in/yaml/v3"
@@ -71,21 +68,15 @@ type Trust struct {
 	dir string
 }
 
-// LoadTrust reads a YAML trust file. An unknown setting is an error, since a
-// misspelt demand would otherwise be no demand.
+// LoadTrust reads a YAML trust file. An unknown setting is an error.
 func LoadTrust(path string) (*Trust, error) {
 	text, err := textfile.Read(path, 16<<20)
 	if err != nil {
 		return nil, err
 	}
 	trust := &Trust{dir: filepath.Dir(path)}
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(trust); err != nil && !errors.Is(err, io.EOF) {
+	if err := textfile.DecodeYAML(text, trust); err != nil {
 		return nil, fmt.Errorf("trust file %s: %w", path, err)
-	}
-	if err := decoder.Decode(new(yaml.Node)); !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("trust file %s: it holds more than one YAML document", path)
 	}
 	return trust, nil
 }

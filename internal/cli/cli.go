@@ -46,6 +46,16 @@ type Exit int
 
 func (e Exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 
+type usageError struct{ error }
+
+// Usage marks an error, if there is one, as bad usage or configuration.
+func Usage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return usageError{err}
+}
+
 // Main runs root on the process's arguments and returns the exit status. A
 // command's own error gives failureStatus; a wrong command line gives StatusUsage.
 func Main(root *cobra.Command, failureStatus int) int {
@@ -70,7 +80,7 @@ func Main(root *cobra.Command, failureStatus int) int {
 	}
 	message := strings.Join(strings.Fields(err.Error()), " ")
 	fmt.Fprintf(os.Stderr, "%s: error: %s\n", root.Name(), verdict.Printable(message))
-	if !started {
+	if _, usage := errors.AsType[usageError](err); usage || !started {
 		fmt.Fprintf(os.Stderr, "%s: hint: see '%s --help'\n", root.Name(), cmd.CommandPath())
 		return StatusUsage
 	}

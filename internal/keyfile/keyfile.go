@@ -43,6 +43,17 @@ func Public(keyOrPath string) (edsig.PublicKey, error) {
 	return edsig.PublicKey{}, fmt.Errorf("%s holds no Ed25519 public key in base64, hex, PEM or DER", keyOrPath)
 }
 
+// PublicAll is Public for each of a list.
+func PublicAll(keysOrPaths []string) (keys []edsig.PublicKey, err error) {
+	keys = make([]edsig.PublicKey, len(keysOrPaths))
+	for i, each := range keysOrPaths {
+		if keys[i], err = Public(each); err != nil {
+			return nil, err
+		}
+	}
+	return keys, nil
+}
+
 // PublicFromText reads a public key given as base64 or hex.
 func PublicFromText(text string) (edsig.PublicKey, bool) {
 	text = strings.TrimSpace(text)

@@ -58,6 +58,9 @@ type Object struct {
 	claim edsig.Claim
 }
 
+// RootObject returns a signed root as the log takes it.
+func RootObject(r *vstd.SignedRoot) Object { return Object{FromRoot(r), r.Canonical, r.Claim()} }
+
 // Verify checks the object's signature under the key that it carries.
 func (o *Object) Verify() error { return edsig.Verify(o.claim.Key, o.claim.Message, o.claim.Signature) }
 
@@ -93,7 +96,7 @@ func AppendObjects(objects []Object, v canon.Value) ([]Object, error) {
 		if err != nil {
 			return objects, err
 		}
-		return append(objects, Object{FromRoot(root), root.Canonical, root.Claim()}), nil
+		return append(objects, RootObject(root)), nil
 	}
 	shape, values, err := wcm.Unwrap(v)
 	if err != nil {

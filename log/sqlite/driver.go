@@ -48,9 +48,9 @@ var _ interface {
 var _ store.Backend = (*Store)(nil)
 
 // Driver returns the store's Tessera driver.
-func (s *Store) Driver(hooks store.Hooks) tessera.Driver {
+func (s *Store) Driver(_ context.Context, hooks store.Hooks) (tessera.Driver, error) {
 	s.driver = &driver{Store: s, hooks: hooks, next: newGroup(), arrived: make(chan struct{}, 1), grew: make(chan struct{}, 1)}
-	return s.driver
+	return s.driver, nil
 }
 
 // Appender starts committing and publishing, until ctx ends.

@@ -52,6 +52,8 @@ type Reader interface {
 
 // Hooks connect a running back end to the log above it.
 type Hooks struct {
+	// Options are what tessera.NewAppender will get. A back end may adjust them to its driver's limits.
+	Options *tessera.AppendOptions
 	// Witnesses carries requests for cosignatures; nil if there are none to ask.
 	Witnesses *http.Client
 	// Published is given each checkpoint that meets the witness policy.
@@ -66,8 +68,9 @@ type AddFunc func(context.Context, Item) tessera.IndexFuture
 // A Backend stores one log.
 type Backend interface {
 	Reader
-	// Driver returns what tessera.NewAppender takes. Nothing is signed before that call.
-	Driver(Hooks) tessera.Driver
+	// Driver returns what tessera.NewAppender takes. Nothing is signed before that call,
+	// and the back end's own work stops when the context ends.
+	Driver(context.Context, Hooks) (tessera.Driver, error)
 	// Append passes each item to add, in order, and returns once all are durable,
 	// each object no later than its leaf. After an error they may or may not be stored.
 	Append(ctx context.Context, items []Item, add AddFunc) ([]tessera.Index, error)

@@ -1,0 +1,166 @@
+// Package ingest is admission: it turns submitted bytes into entries of the log.
+//
+// It checks who submits and that each object is authentic, not that it shows
+// good behaviour: a fork or a failed sweep is the evidence the log exists to keep.
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
+	"github.com/anchord/anchord/internal/edsig"
+	"github.com/anchord/anchord/log"
+	"github.com/anchord/anchord/log/entry"
+)
+
+const (
+	// One submitter can fill only half of the room, so there is always some for another.
+	maxBytesInFlight          = 80 << 20
+	maxSubmitterBytesInFlight = maxBytesInFlight / 2
+	// requestOverhead is what a request costs beside its body.
+	requestOverhead = 4 << 10
+	maxSubmitters   = 1 << 14
+)
+
+// ErrOverloaded means that the log as a whole has too much work in flight.
+var ErrOverloaded = errors.New("the log has too much work in flight")
+
+// A SlowDown refuses a request for the submitter's own load.
+type SlowDown struct {
+	Cause string
+	After time.Duration
+}
+
+func (e *SlowDown) Error() string { return e.Cause }
+
+// Rules say who may submit what.
+type Rules struct {
+	Tokens *Tokens
+	// Open admits requests with no token, counting each address as one submitter.
+	Open bool
+	// Signers, if any, are the only keys whose objects the log takes.
+	Signers []edsig.PublicKey
+	// Quota is a submitter's default, in new entries a minute; zero is no limit.
+	Quota int
+}
+
+// A Gate admits submissions to one log. It is safe for concurrent use.
+type Gate struct {
+	Rules
+	log        *log.Log
+	room       *semaphore.Weighted
+	submitters *lru.Cache[string, *submitter]
+}
+
+type submitter struct {
+	room *semaphore.Weighted
+	// cores keeps a submitter's batches in a queue of their own, not in the scheduler's.
+	cores *semaphore.Weighted
+
+	mu    sync.Mutex
+	quota *rate.Limiter
+}
+
+// NewGate returns the gate to a log.
+func NewGate(l *log.Log, rules Rules) *Gate {
+	submitters, _ := lru.New[string, *submitter](maxSubmitters) // Fails only for a size below 1.
+	return &Gate{rules, l, semaphore.NewWeighted(maxBytesInFlight), submitters}
+}
+
+// A Ticket is one request's place at the gate.
+type Ticket struct {
+	gate      *Gate
+	grant     *Grant
+	submitter *submitter
+	held      int64
+}
+
+// Enter authorizes a request before its body is read. The ticket must be released.
+func (g *Gate) Enter(ctx context.Context, token, address string) (*Ticket, error) {
+	grant := &Grant{Name: "address " + address}
+	if token != "" || !g.Open {
+		var err error
+		if grant, err = g.Tokens.Authorize(ctx, token, Submitter); err != nil {
+			return nil, err
+		}
+	}
+	who, ok := g.submitters.Get(grant.Name)
+	if !ok {
+		who = &submitter{room: semaphore.NewWeighted(maxSubmitterBytesInFlight), cores: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
+		if earlier, ok, _ := g.submitters.PeekOrAdd(grant.Name, who); ok {
+			who = earlier
+		}
+	}
+	ticket := &Ticket{gate: g, grant: grant, submitter: who}
+	return ticket, ticket.Reserve(requestOverhead)
+}
+
+// Reserve makes room for more of the body, or refuses at once.
+func (t *Ticket) Reserve(bytes int64) error {
+	if !t.submitter.room.TryAcquire(bytes) {
+		return &SlowDown{"this submitter has too much work in flight", time.Second}
+	}
+	if !t.gate.room.TryAcquire(bytes) {
+		t.submitter.room.Release(bytes)
+		return ErrOverloaded
+	}
+	t.held += bytes
+	return nil
+}
+
+// Release gives back the ticket's room.
+func (t *Ticket) Release() {
+	t.submitter.room.Release(t.held)
+	t.gate.room.Release(t.held)
+}
+
+// Submit checks every object in body and then logs them all, or logs none. They
+// are durable on return.
+func (t *Ticket) Submit(ctx context.Context, body []byte) ([]log.Placement, error) {
+	objects, err := authenticate(ctx, body, t.submitter.cores)
+	if err != nil {
+		return nil, err
+	}
+	for i := range objects {
+		for _, allowed := range [][]edsig.PublicKey{t.gate.Signers, t.grant.Signers} {
+			if signer := objects[i].Leaf.Signer; len(allowed) > 0 && !slices.Contains(allowed, signer) {
+				return nil, &entry.ItemError{Item: i, Err: fmt.Errorf("%w: the key %s is not among the allowed signers", ErrForbidden, signer)}
+			}
+		}
+	}
+	return t.gate.log.Append(ctx, objects, t.charge)
+}
+
+// charge counts new entries against the quota. Those that the log already holds are free.
+func (t *Ticket) charge(entries int) error {
+	perMinute := cmp.Or(t.grant.Quota, t.gate.Quota)
+	if perMinute == 0 {
+		return nil
+	}
+	if entries > perMinute {
+		return fmt.Errorf("%w: %d new entries are more than this submitter's quota of %d a minute", ErrTooLarge, entries, perMinute)
+	}
+	who := t.submitter
+	who.mu.Lock()
+	defer who.mu.Unlock()
+	if who.quota == nil || who.quota.Burst() != perMinute {
+		who.quota = rate.NewLimiter(rate.Limit(perMinute)/60, perMinute)
+	}
+	now := time.Now()
+	reservation := who.quota.ReserveN(now, entries)
+	if wait := reservation.DelayFrom(now); wait > 0 {
+		reservation.CancelAt(now)
+		return &SlowDown{fmt.Sprintf("this submitter has used its quota of %d new entries a minute", perMinute), wait}
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package ingest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/anchord/anchord/internal/canon"
+	"github.com/anchord/anchord/internal/textfile"
+	"github.com/anchord/anchord/log/entry"
+)
+
+const (
+	// maxValues bounds the memory that parsing one item takes. A receipt of
+	// entry.MaxRequestItems records has about 230,000 values.
+	maxValues = 400_000
+
+	// A chunk is what one goroutine checks at a time: enough to share work
+	// between signatures, and little enough to let others in between.
+	chunkItems = 128
+	chunkBytes = 256 << 10
+	// A request of up to urgentBytes, such as a runtime's last records, never queues behind batches.
+	urgentBytes = 8 << 10
+)
+
+// ErrTooLarge marks a request beyond a limit of size.
+var ErrTooLarge = errors.New("too large")
+
+var errTooMany = fmt.Errorf("%w: a request may hold %d objects", ErrTooLarge, entry.MaxRequestItems)
+
+type chunk struct {
+	items   []canon.Raw
+	bytes   int
+	objects []entry.Object // Those before the one at fault, if err is set.
+	err     error
+}
+
+// authenticate returns the objects in body if every one is well-formed and validly signed.
+func authenticate(ctx context.Context, body []byte, cores *semaphore.Weighted) ([]entry.Object, error) {
+	chunks := split(body)
+	var checking sync.WaitGroup
+	var failed atomic.Bool
+	for i, c := range chunks {
+		if len(body) <= urgentBytes {
+			c.check()
+			continue
+		}
+		if err := cores.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		check := func() {
+			defer cores.Release(1)
+			if c.check(); c.err != nil {
+				failed.Store(true)
+			}
+		}
+		if i == len(chunks)-1 || failed.Load() {
+			check()
+			break
+		}
+		checking.Go(check)
+	}
+	checking.Wait()
+	var objects []entry.Object
+	for i, c := range chunks {
+		if i == 0 {
+			objects = slices.Grow(c.objects, len(c.objects)*(len(chunks)-1))
+		} else {
+			objects = append(objects, c.objects...)
+		}
+		if c.err == nil && len(objects) > entry.MaxRequestItems {
+			return nil, errTooMany
+		}
+		if c.err != nil {
+			return nil, &entry.ItemError{Item: len(objects), Err: c.err}
+		}
+	}
+	if len(objects) == 0 {
+		return nil, &entry.ItemError{Err: errors.New("the request holds no evidence")}
+	}
+	return objects, nil
+}
+
+// split divides body into chunks, the last of which holds any error of syntax.
+func split(body []byte) []*chunk {
+	last := new(chunk)
+	chunks := []*chunk{last}
+	text, err := textfile.Decode(body)
+	if err != nil {
+		return []*chunk{{err: err}}
+	}
+	count := 0
+	for item, err := range canon.Items(bytes.NewBuffer(text)) {
+		if count++; count > entry.MaxRequestItems {
+			return []*chunk{{err: errTooMany}}
+		}
+		if last.err = err; err != nil {
+			break
+		}
+		if len(last.items) == chunkItems || last.bytes > chunkBytes {
+			last = new(chunk)
+			chunks = append(chunks, last)
+		}
+		last.items, last.bytes = append(last.items, item), last.bytes+len(item)
+	}
+	return chunks
+}
+
+func (c *chunk) check() {
+	c.objects = make([]entry.Object, 0, len(c.items))
+	for _, item := range c.items {
+		var err error
+		if len(item) > maxValues && strings.Count(string(item), ",")+strings.Count(string(item), "[") > maxValues {
+			err = fmt.Errorf("%w: it has more than %d JSON values", ErrTooLarge, maxValues)
+		} else {
+			c.objects, err = entry.AppendRaw(c.objects, item)
+		}
+		if err != nil {
+			c.err = err
+			break
+		}
+	}
+	if i := slices.IndexFunc(c.objects, func(o entry.Object) bool { return len(o.Canonical) > entry.MaxObjectBytes }); i >= 0 {
+		c.objects, c.err = c.objects[:i], fmt.Errorf("%w: an object may have %d bytes", ErrTooLarge, entry.MaxObjectBytes)
+	}
+	if i, err := entry.VerifyAll(c.objects); err != nil {
+		c.objects, c.err = c.objects[:i], err
+	}
+	c.items = nil
+}

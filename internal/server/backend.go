@@ -1,0 +1,24 @@
+package server
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/anchord/anchord/ingest"
+	"github.com/anchord/anchord/log/sqlite"
+	"github.com/anchord/anchord/log/store"
+)
+
+// openBackend opens the storage that the settings choose, to append to it.
+func (c *Config) openBackend(ctx context.Context) (store.Backend, error) {
+	return sqlite.Open(ctx, Directory(c.Data).Path(LogFile))
+}
+
+// Tokens returns the tokens of the log that the settings name, which may be running.
+func (c *Config) Tokens(context.Context) (*ingest.Tokens, error) {
+	dir := Directory(c.Data)
+	if !dir.Has(KeyFile) {
+		return nil, fmt.Errorf("%s holds no log", dir)
+	}
+	return ingest.NewTokens(dir), nil
+}
