@@ -3,6 +3,7 @@ package history
 import (
 	"encoding/binary"
 	"math/bits"
+	"sync"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -16,8 +17,7 @@ import (
 // A seal comes later than the entries it covers, so a Map can also answer for
 // earlier sizes: any within its window, and any that it was told to Keep.
 //
-// Add, Keep and Release need exclusive access. View, RootAt and CheckSeal may
-// run beside readers, but not beside each other.
+// Add, Keep, Release and Thin need exclusive access. The other methods may run together.
 type Map struct {
 	size     uint64
 	top      ref // Meaningless while there are no lists.
@@ -28,7 +28,9 @@ type Map struct {
 	past   array[version]       // States of lists at earlier sizes, oldest first.
 	thinAt uint32               // The length of past at which to thin it.
 	window uint64               // How far back every size is held.
-	kept   map[uint64]tlog.Hash // Further sizes, with the tree's root once it is reached.
+	kept   map[uint64]*keptSize // Further sizes.
+
+	hashing sync.Mutex // Held to store the hashes of branches.
 }
 
 // A ref is twice a position in branches, or twice a position in lists plus one.
@@ -60,7 +62,7 @@ type state struct {
 // NewMap returns an empty map that can answer for the last window sizes. Each
 // costs 32 bytes, and up to 112 more when entries extend existing lists.
 func NewMap(window uint64) *Map {
-	return &Map{window: window, tree: newTree(window), kept: map[uint64]tlog.Hash{}}
+	return &Map{window: window, tree: newTree(window), kept: map[uint64]*keptSize{}}
 }
 
 // Size is the number of leaves added.
@@ -83,11 +85,11 @@ func (m *Map) Add(data []byte, leaf *entry.Leaf) (links Links) {
 	}
 	m.size++
 	m.tree.add(m.size, leafHash)
-	if _, ok := m.kept[m.size]; ok {
-		m.kept[m.size] = m.tree.root(m.size)
+	if kept := m.kept[m.size]; kept != nil {
+		kept.treeRoot = m.tree.root(m.size)
 	}
 	if m.past.len > m.thinAt {
-		m.thin()
+		m.Thin()
 	}
 	return links
 }

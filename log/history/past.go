@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/mod/sumdb/tlog"
 )
@@ -20,6 +21,11 @@ type version struct {
 	list  uint32
 }
 
+type keptSize struct {
+	treeRoot tlog.Hash // Set once the size is reached.
+	view     atomic.Pointer[View]
+}
+
 // floor is the smallest size within the window.
 func (m *Map) floor() uint64 { return m.size - min(m.size, m.window) }
 
@@ -28,8 +34,8 @@ func (m *Map) TreeRoot(size uint64) (tlog.Hash, error) {
 	if m.floor() <= size && size <= m.size {
 		return m.tree.root(size), nil
 	}
-	if root, ok := m.kept[size]; ok && size <= m.size {
-		return root, nil
+	if kept := m.kept[size]; kept != nil && size <= m.size {
+		return kept.treeRoot, nil
 	}
 	return tlog.Hash{}, fmt.Errorf("%w: it is at %d, and was asked for %d", ErrNotHeld, m.size, size)
 }
@@ -41,12 +47,17 @@ func (m *Map) Keep(size uint64) bool {
 	if err != nil && size <= m.size {
 		return false
 	}
-	m.kept[size] = root
+	if m.kept[size] == nil {
+		m.kept[size] = &keptSize{treeRoot: root}
+	}
 	return true
 }
 
 // Release undoes Keep. Views of that size must no longer be used.
 func (m *Map) Release(size uint64) { delete(m.kept, size) }
+
+// Keeps reports whether a size is kept.
+func (m *Map) Keeps(size uint64) bool { return m.kept[size] != nil }
 
 // Kept returns the kept sizes in rising order.
 func (m *Map) Kept() []uint64 { return slices.Sorted(maps.Keys(m.kept)) }
@@ -66,8 +77,8 @@ func (m *Map) stateAt(l *list, size uint64) *state {
 	return s
 }
 
-// thin drops the versions that no held size needs.
-func (m *Map) thin() {
+// Thin drops the versions that no held size needs. Add calls it from time to time.
+func (m *Map) Thin() {
 	kept, floor := m.Kept(), m.floor()
 	moved := make([]uint32, m.past.len+1) // From each value of earlier to its new one.
 	var length uint32

@@ -111,7 +111,7 @@ func (m *Map) SaveRest(w io.Writer) error {
 	for _, size := range m.Kept() {
 		record := f.record(keptFrame)
 		le.PutUint64(record, size)
-		*(*tlog.Hash)(record[8:]) = m.kept[size]
+		*(*tlog.Hash)(record[8:]) = m.kept[size].treeRoot
 	}
 	for i := range m.past.len {
 		v, record := m.past.at(i), f.record(pastFrame)
@@ -206,7 +206,7 @@ func (l *loader) load(kind frameKind, record []byte) bool {
 		}
 		*l.rings[0], l.rings = tlog.Hash(record), l.rings[1:]
 	case keptFrame:
-		l.kept[le.Uint64(record)] = tlog.Hash(record[8:])
+		l.kept[le.Uint64(record)] = &keptSize{treeRoot: tlog.Hash(record[8:])}
 	case pastFrame:
 		v := version{readState(record[10:]), uint48(record[4:]), le.Uint32(record)}
 		if v.list >= l.lists.len {

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -29,18 +30,33 @@ func (m *Map) RootAt(size uint64) (entry.Hash, error) {
 	if _, err := m.TreeRoot(size); err != nil || m.lists.len == 0 {
 		return entry.Hash{}, err
 	}
+	if kept := m.kept[size]; kept != nil && kept.view.Load() != nil {
+		return kept.view.Load().root, nil
+	}
+	m.hashing.Lock()
+	defer m.hashing.Unlock()
 	return (&View{m: m, size: size}).hash(m.top), nil
 }
 
-// View is RootAt, for a caller that also needs proofs.
+// View is RootAt, for a caller that also needs proofs. That of a kept size is made once.
 func (m *Map) View(size uint64) (*View, error) {
 	if _, err := m.TreeRoot(size); err != nil {
 		return nil, err
+	}
+	kept := cmp.Or(m.kept[size], new(keptSize))
+	if v := kept.view.Load(); v != nil {
+		return v, nil
+	}
+	m.hashing.Lock()
+	defer m.hashing.Unlock()
+	if v := kept.view.Load(); v != nil {
+		return v, nil
 	}
 	v := &View{m: m, size: size, top: make(map[ref]entry.Hash, min(m.branches.len, 1<<topBits))}
 	if m.lists.len > 0 {
 		v.root = v.copyTop(m.top)
 	}
+	kept.view.Store(v)
 	return v, nil
 }
 
