@@ -78,9 +78,6 @@ func New(config Config) (*Client, error) {
 			return nil, err
 		}
 	}
-	if policy.HasDisjointQuorums() {
-		config.Logger.Warn("two quorums of the witness policy can be disjoint: with no witness in common, each could cosign another history; require a majority")
-	}
 	if config.Metrics != nil {
 		if err := config.Metrics.Register(collector{c}); err != nil {
 			return nil, err

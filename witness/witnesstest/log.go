@@ -1,5 +1,5 @@
 // Package witnesstest has what the tests and the benchmark of witnessing share:
-// a log in memory, and ways to start witnesses that others wrote.
+// a log in memory, and the settings of a witness that others wrote.
 package witnesstest
 
 import (
