@@ -38,18 +38,24 @@ func publicKeyFor(name string) string { return edsig.Public(keyFor(name)).String
 // signLease returns a whole lease of at least five records, under the key of its name, that ends now.
 func signLease(name string, length int) [][]byte {
 	writer := wcm.LeaseWriter{Key: keyFor(name), WeightsHash: weights, ManifestHash: manifest, LeaseID: wcm.LeaseID(name)}
-	ending := []wcm.Event{wcm.ProcessTerminated, wcm.WipeCompleted, wcm.WipeRequested, wcm.RevocationDetected}
-	records, now := make([][]byte, length), time.Now()
+	records, now, detail := make([][]byte, length), time.Now(), `{"cadence_seconds":60}`
 	for i := range records {
-		event, detail, left := wcm.RenewalSucceeded, "", length-1-i
-		if i == 0 {
-			event, detail = wcm.LeaseStarted, `{"cadence_seconds":60}`
-		} else if left < len(ending) {
-			event = ending[left]
-		}
-		records[i] = must(writer.Next(event, now.Add(-time.Duration(left)*time.Millisecond), detail))
+		records[i] = must(writer.Next(eventAt(i, length), now.Add(time.Duration(i-length)*time.Millisecond), detail))
+		detail = ""
 	}
 	return records
+}
+
+// eventAt tells the story of a lease that is renewed until it is revoked.
+func eventAt(position, length int) wcm.Event {
+	ending := [...]wcm.Event{wcm.RevocationDetected, wcm.WipeRequested, wcm.WipeCompleted, wcm.ProcessTerminated}
+	switch {
+	case position == 0:
+		return wcm.LeaseStarted
+	case position < length-len(ending):
+		return wcm.RenewalSucceeded
+	}
+	return ending[position-(length-len(ending))]
 }
 
 // shortLeases returns n records: five-record leases, each under a key of its own.

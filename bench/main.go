@@ -23,6 +23,7 @@ type options struct {
 	write        bool
 	cache        string
 	profiles     string
+	bigEntries   int
 }
 
 func main() {
@@ -34,13 +35,14 @@ func main() {
 	flag.BoolVar(&o.peers, "peers", true, "install and measure the peers too (default false with -smoke)")
 	flag.BoolVar(&o.write, "write", false, "put the figures of these scenarios into "+page)
 	flag.StringVar(&o.cache, "dir", filepath.Join(userCache, "anchord-bench"), "`directory` for servers' data, and for what is kept between runs")
-	flag.StringVar(&o.profiles, "profile", "", "`directory` in which to save a CPU profile of the server under each load")
+	flag.StringVar(&o.profiles, "profile", "", "`directory` in which to save CPU and heap profiles of the server under each load")
+	flag.IntVar(&o.bigEntries, "entries", 10_000_000, "the size of the large log")
 	flag.Usage = usage
 	flag.Parse()
 	if o.smoke {
 		given := map[string]bool{}
 		flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
-		o.rounds, o.peers = 1, o.peers && given["peers"]
+		o.rounds, o.bigEntries, o.peers = 1, 10_000, o.peers && given["peers"]
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, o, flag.Args())
@@ -68,6 +70,8 @@ func run(ctx context.Context, o options, names []string) error {
 		return err
 	case o.rounds < 1:
 		return errors.New("-rounds must be at least 1")
+	case o.bigEntries < 10_000:
+		return errors.New("-entries must be at least 10000")
 	case o.write && (o.smoke || o.profiles != ""):
 		return errors.New("figures taken with -smoke or -profile are not fit for -write")
 	}
@@ -80,7 +84,7 @@ func run(ctx context.Context, o options, names []string) error {
 	for _, s := range chosen {
 		log.Print(s.name)
 		began := time.Now()
-		b.figures = nil
+		b.running, b.figures = s.name, nil
 		if err := attempt(func() { b.scope(func() { s.run(b) }); b.publish(s) }); err != nil {
 			log.Printf("%s failed: %v", s.name, err)
 			failures = append(failures, fmt.Errorf("%s failed", s.name))

@@ -47,6 +47,7 @@ type bench struct {
 	ctx      context.Context
 	root     string // The module's directory.
 	scratch  string // Removed at the end.
+	running  string // The scenario's name.
 	figures  []*figure
 	cleanups []func()
 	rivals   map[string]*rival

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,20 +21,56 @@ import (
 // A server is a running `anchord serve`.
 type server struct {
 	daemon
-	dir string
+	dir      string
+	profiler string // The URL of its pprof handlers, under -profile.
 }
 
 // serve starts the log in dir, with default settings apart from args.
 func (b *bench) serve(dir string, args ...string) server {
-	address := freeAddress()
-	args = append([]string{"serve", "--data", dir, "--listen", address}, args...)
-	return server{b.start(address, "/readyz", b.anchord(), args...), dir}
+	s, address := server{dir: dir}, freeAddress()
+	args = append([]string{b.anchord(), "serve", "--data", dir, "--listen", address}, args...)
+	if b.profiles != "" {
+		metrics := freeAddress()
+		s.profiler = "http://" + metrics + "/debug/pprof/"
+		args = append([]string{"env", "ANCHORD_PPROF=true", "ANCHORD_METRICS_LISTEN=" + metrics}, args...)
+	}
+	s.daemon = b.start(address, "/readyz", args[0], args[1:]...)
+	return s
+}
+
+// profile, under -profile, records the server's next seconds. The function that
+// it returns waits for them, and saves NAME.cpu and NAME.heap.
+func (b *bench) profile(name string, s server, length time.Duration) (save func()) {
+	if s.profiler == "" {
+		return func() {}
+	}
+	check(os.MkdirAll(b.profiles, 0o755))
+	fetch := func(kind, path string) {
+		check(os.WriteFile(filepath.Join(b.profiles, name+"."+kind), b.get(s.profiler+path), 0o644))
+	}
+	done := make(chan error, 1)
+	go func() {
+		done <- attempt(func() { fetch("cpu", fmt.Sprint("profile?seconds=", math.Ceil(length.Seconds()))) })
+	}()
+	return func() {
+		check(<-done)
+		fetch("heap", "heap")
+	}
 }
 
 func (s server) file(name string) string { return filepath.Join(s.dir, name) }
 
 func (s server) token(name string) string {
 	return strings.TrimSpace(string(must(os.ReadFile(s.file(name + ".token")))))
+}
+
+func (s server) policy() *checkpoint.Policy {
+	return must(checkpoint.ParsePolicy(must(os.ReadFile(s.file("policy")))))
+}
+
+// submitFlags are the arguments of `anchord submit` to this log.
+func (s server) submitFlags(args ...string) []string {
+	return s.logFlags(append([]string{"submit", "--token-file", s.file("submit.token")}, args...)...)
 }
 
 // logFlags bring this log into a verifier's command.
@@ -56,7 +94,7 @@ func (b *bench) anchor(s server, objects [][]byte) {
 
 // checkProofs holds each sampled reply against its request and the log's policy.
 func (s server) checkProofs(l load, o outcome) {
-	policy := must(checkpoint.ParsePolicy(must(os.ReadFile(s.file("policy")))))
+	policy := s.policy()
 	for i, body := range o.replies {
 		var reply struct {
 			Checkpoint string

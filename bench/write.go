@@ -31,20 +31,22 @@ func init() {
 	register(scenario{"steady", "5,000 records a second, arriving evenly", 30, steady})
 }
 
-func (b *bench) corpusSize() int { return b.size(300_000, 5_000) }
+func (b *bench) corpusSize() int { return b.size(1200, 20) * batchSize }
 
 func (b *bench) shortLeases() [][]byte { return b.cachedLines("short", b.corpusSize(), shortLeases) }
 
 // A submission is a load that anchord took, proved and sealed.
 type submission struct {
 	outcome
-	catchUp, cpuSeconds float64
+	catchUp    float64 // Seconds.
+	cpuSeconds float64 // The server's, for each request, catching up included.
 }
 
 func (b *bench) submit(name string, s server, l load) submission {
-	before := cpuTime(s.pid)
+	saveProfile, before := b.profile(name, s, l.limit), cpuTime(s.pid)
 	o := b.send(s.address, l)
-	result := submission{o, b.catchUp(s), (cpuTime(s.pid) - before).Seconds()}
+	result := submission{o, b.catchUp(s), (cpuTime(s.pid) - before).Seconds() / float64(len(o.waits))}
+	saveProfile()
 	s.checkProofs(l, o)
 	return result
 }
@@ -62,7 +64,7 @@ func (w workload) throughput(b *bench) {
 		rates = append(rates, result.rate*float64(w.each))
 		b.record("anchord: entries", perSecond, rates[len(rates)-1])
 		b.record("anchord: peak memory", byteCount, peakMemory(s.pid), under(300e6))
-		b.record("anchord: CPU time an entry", seconds, result.cpuSeconds/float64(min(len(result.waits)*w.each, len(records))))
+		b.record("anchord: CPU time an entry", seconds, result.cpuSeconds/float64(w.each))
 		b.record("anchord: from the end of the load to a verified history", seconds, result.catchUp)
 		b.record("The load generator's share of the machine", percent, result.ownCPU)
 	})
@@ -79,7 +81,7 @@ func (w workload) throughput(b *bench) {
 }
 
 func oneAtATime(b *bench, s server, records [][]byte) submission {
-	return b.submit("latency", s, load{requests: s.submissions(records, 1), clients: 1, limit: 3 * time.Second})
+	return b.submit(b.running, s, load{requests: s.submissions(records, 1), clients: 1, limit: 3 * time.Second})
 }
 
 func latency(b *bench) {
@@ -121,7 +123,7 @@ func steady(b *bench) {
 	records := b.shortLeases()[:b.size(20_000, 500)]
 	b.eachRound(func() {
 		s := b.serve(b.tempDir())
-		l := load{requests: s.submissions(records, 1), clients: 256, interval: time.Second / 5000, limit: 10 * time.Second}
+		l := load{requests: s.submissions(records, 1), clients: 256, interval: time.Second / 5000, limit: 5 * time.Second}
 		waits := b.submit("steady", s, l).waits
 		b.record("Median wait for a proof", seconds, median(waits).Seconds())
 		b.record("99th percentile", seconds, quantile(waits, 0.99).Seconds(), under(10e-3))
