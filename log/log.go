@@ -20,6 +20,7 @@ import (
 	"github.com/anchord/anchord/internal/watch"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/cosign"
+	"github.com/anchord/anchord/log/index"
 	"github.com/anchord/anchord/log/store"
 	"github.com/anchord/anchord/log/tiles"
 )
@@ -53,6 +54,7 @@ type Log struct {
 	guard     *guard
 	clock     *clock
 	witnesses *cosign.Client // Nil under `quorum none`.
+	index     *index.Index
 	appender  *tessera.Appender
 	metrics   *metrics
 	state     watch.Value[state]
@@ -65,6 +67,10 @@ type Log struct {
 type state struct {
 	published Published
 	halted    error
+
+	// indexed is how far the index has read. Every entry below answerable is a seal or is under one.
+	indexed, answerable uint64
+	indexFailure        error
 }
 
 // Published is a checkpoint that meets the log's witness policy.
@@ -105,6 +111,9 @@ func Open(ctx context.Context, config Config) (_ *Log, err error) {
 	if err := l.checkPast(ctx, stored); err != nil {
 		return nil, err
 	}
+	if l.index, err = index.Open(ctx, config.IndexPath, l.backend, config.Logger); err != nil {
+		return nil, err
+	}
 	// A checkpoint from before the witness policy changed may no longer meet it.
 	if verified, err := config.Policy.Verify(stored); err == nil {
 		l.state.Update(func(s *state) { s.published = Published{Checkpoint: verified.Checkpoint, Note: stored} })
@@ -114,6 +123,7 @@ func Open(ctx context.Context, config Config) (_ *Log, err error) {
 	} else if err := l.startAppending(running); err != nil {
 		return nil, err
 	}
+	l.workers.Go(func() { (&sealer{Log: l, due: time.Now().Add(config.SealInterval)}).run(running) })
 	return l, nil
 }
 
@@ -181,11 +191,14 @@ func (l *Log) Witnesses() []cosign.Status {
 }
 
 // Close stops the log and closes its back end. Every acknowledged entry is already durable.
-func (l *Log) Close() error {
+func (l *Log) Close() (err error) {
 	l.stop()
 	if l.witnesses != nil {
 		l.witnesses.Close()
 	}
 	l.workers.Wait()
-	return errors.Join(l.backend.Close(), l.guard.close())
+	if l.index != nil {
+		err = l.index.Close()
+	}
+	return errors.Join(err, l.backend.Close(), l.guard.close())
 }

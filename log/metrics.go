@@ -25,6 +25,8 @@ func newMetrics(l *Log) *metrics {
 		func(s state) float64 {
 			return max(0, float64(s.published.Seen.UnixMilli())/float64(time.Second.Milliseconds()))
 		})
+	gauge("anchord_index_size", "Entries that the index has read.", func(s state) float64 { return float64(s.indexed) })
+	gauge("anchord_sealed_size", "Entries that a lookup can answer for.", func(s state) float64 { return float64(s.answerable) })
 	gauge("anchord_halted", "1 if the log signs and accepts nothing until its operator acts.", func(s state) float64 {
 		if s.halted != nil {
 			return 1

@@ -8,6 +8,7 @@ import (
 
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/cosign"
+	"github.com/anchord/anchord/log/index"
 	"github.com/anchord/anchord/log/store"
 )
 
@@ -20,7 +21,7 @@ func wouldFork(cause error) error {
 	return fmt.Errorf("%w: %w. Nothing was signed. Put the latest copy of the log back, or bring this one up to date with 'anchord restore --mirror'", ErrWouldFork, cause)
 }
 
-// checkPast holds the stored tree against its own tiles, its last checkpoint, the mark and the witnesses.
+// checkPast holds the stored tree against its own tiles, its last checkpoint, the mark, the index and the witnesses.
 func (l *Log) checkPast(ctx context.Context, stored []byte) error {
 	tree, err := l.backend.Tree(ctx)
 	if err != nil {
@@ -48,6 +49,11 @@ func (l *Log) checkPast(ctx context.Context, stored []byte) error {
 	}
 	if err := l.extends(ctx, tree, l.guard.signed, "the mark beside the key"); err != nil {
 		return err
+	}
+	if reached, ok := index.Reached(l.config.IndexPath); ok {
+		if err := l.extends(ctx, tree, reached, "the index"); err != nil {
+			return err
+		}
 	}
 	return l.checkWitnesses(ctx, tree, stored)
 }

@@ -6,6 +6,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/anchord/anchord/ingest"
+	"github.com/anchord/anchord/log"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/entry"
 )
@@ -39,7 +40,15 @@ func (s *server) proof(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	published, err := s.Log.Await(r.Context(), s.WitnessWait, logged.Index+1)
+	var published log.Published
+	switch r.URL.Query().Get("checkpoint") {
+	case "", "latest":
+		published, err = s.Log.Await(r.Context(), s.WitnessWait, logged.Index+1)
+	case "first":
+		published, err = s.Log.FirstWitnessed(r.Context(), logged.Index)
+	default:
+		err = problemf(http.StatusBadRequest, "checkpoint may be first or latest")
+	}
 	if err != nil {
 		return err
 	}

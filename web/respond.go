@@ -12,6 +12,7 @@ import (
 	"github.com/anchord/anchord/ingest"
 	"github.com/anchord/anchord/log"
 	"github.com/anchord/anchord/log/entry"
+	"github.com/anchord/anchord/log/index"
 	"github.com/anchord/anchord/log/store"
 )
 
@@ -89,11 +90,13 @@ func explain(err error) *problem {
 	case p.Item != nil:
 	case errors.Is(err, store.ErrNotFound):
 		p.Status = http.StatusNotFound
-	case errors.Is(err, store.ErrNotArchived):
+	case errors.Is(err, index.ErrBadQuery):
+		p.Status = http.StatusBadRequest
+	case errors.Is(err, store.ErrNotArchived), errors.Is(err, index.ErrSealExpired):
 		p.Status = http.StatusGone
 	case errors.Is(err, log.ErrHalted):
 		p.Status, p.Detail, p.retryAfter = http.StatusServiceUnavailable, log.ErrHalted.Error()+" until its operator acts", 30
-	case errors.Is(err, ingest.ErrOverloaded), errors.Is(err, log.ErrUnpublished):
+	case errors.Is(err, ingest.ErrOverloaded), errors.Is(err, log.ErrUnpublished), errors.Is(err, log.ErrLagging), errors.Is(err, index.ErrNoSeal):
 		p.Status = http.StatusServiceUnavailable
 	default:
 		return nil

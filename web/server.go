@@ -51,6 +51,7 @@ func (s *server) routes() []route {
 		{"GET /v1/entries/{index}/proof", s.proof},
 		{"GET /v1/entries/{index}/object", s.large(s.object)},
 		{"GET /v1/consistency", s.consistency},
+		{"GET /v1/history", s.history},
 		{"GET /checkpoint", s.checkpoint},
 		{"GET /tile/entries/{path...}", s.large(s.bundle)},
 		{"GET /tile/{level}/{path...}", s.tile},

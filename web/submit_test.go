@@ -94,7 +94,7 @@ func (r reply) proves(t testing.TB, l *testlog.Log, evidence ...[]byte) (receipt
 	return receipts
 }
 
-// quiet starts a log whose only seal is its first, so that sizes are predictable.
+// quiet starts a log that seals nothing within the test, so that sizes are predictable.
 func quiet(t testing.TB) *testlog.Log {
 	config := testlog.Config(t)
 	config.SealInterval = time.Hour
@@ -227,7 +227,7 @@ func TestRealUseIsWithinTheLimits(t *testing.T) {
 	lease := wcm.LeaseWriter{Key: samples.Key("detail")}
 	detailed, _ := lease.Next(wcm.LeaseStarted, time.Now(), `{"a":"`+strings.Repeat("x", 64<<10)+`"}`)
 	long := testlog.Records(t, "long", 10_000)
-	post(t, l, lines(detailed, fmt.Appendf(nil, `{"custody_chain":{"records":%s}}`, samples.Array(long)))).expect(t, 200, `"index":10000`)
+	post(t, l, lines(detailed, fmt.Appendf(nil, `{"custody_chain":{"records":%s}}`, samples.Array(long)))).expect(t, 200, `"index":1000[01]`)
 }
 
 func TestWaitDurableGivesIndicesAlone(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/transparency-dev/tessera"
 	"golang.org/x/mod/sumdb/tlog"
@@ -19,7 +20,8 @@ import (
 
 // The writer is the one connection that changes the log.
 type writer struct {
-	published atomic.Pointer[[]byte] // The latest checkpoint, which may not be stored yet.
+	published    atomic.Pointer[[]byte] // The latest checkpoint, which may not be stored yet.
+	writingSince atomic.Pointer[time.Time]
 
 	mu     sync.Mutex
 	conn   *sql.Conn
@@ -77,6 +79,8 @@ func (w *writer) transact(write func() error) error {
 	if w.failed != nil {
 		return w.failed
 	}
+	w.writingSince.Store(new(time.Now()))
+	defer w.writingSince.Store(nil)
 	err := exec(w.begin)
 	if sqlitedb.IsBusy(err) {
 		return fmt.Errorf("%w: another program is writing to the log's file", store.ErrUnavailable)

@@ -154,7 +154,7 @@ func (d *driver) report(err error) error {
 }
 
 // IntegratedSize implements tessera.LogReader.
-func (d *driver) IntegratedSize(ctx context.Context) (uint64, error) { return d.NextIndex(ctx) }
+func (d *driver) IntegratedSize(context.Context) (uint64, error) { return d.durable.Load().Size, nil }
 
 // ReadTile implements tessera.LogReader.
 func (d *driver) ReadTile(ctx context.Context, level, index uint64, partial uint8) ([]byte, error) {

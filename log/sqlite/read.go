@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"time"
 
 	"golang.org/x/crypto/cryptobyte"
 	"golang.org/x/mod/sumdb/tlog"
@@ -15,6 +16,8 @@ import (
 	"github.com/anchord/anchord/log/store"
 	"github.com/anchord/anchord/log/tiles"
 )
+
+const stalledAfter = 10 * time.Second
 
 // A run is the leaves of one row.
 type run struct {
@@ -36,7 +39,15 @@ func (r run) end() uint64 { return r.first + uint64(len(r.leaves)) }
 func (s *Store) Tree(context.Context) (store.Tree, error) { return s.durable.Load().Tree, nil }
 
 // NextIndex is the tree's size, since one commit both numbers and integrates an entry.
-func (s *Store) NextIndex(context.Context) (uint64, error) { return s.durable.Load().Size, nil }
+// It fails while the disk is stalled, which is how the log knows that it is not ready.
+func (s *Store) NextIndex(context.Context) (uint64, error) {
+	if s.writer != nil {
+		if since := s.writer.writingSince.Load(); since != nil && time.Since(*since) > stalledAfter {
+			return 0, fmt.Errorf("%w: a write has taken over %s", store.ErrUnavailable, stalledAfter)
+		}
+	}
+	return s.durable.Load().Size, nil
+}
 
 // Leaves returns the leaves from index from up to but not including to.
 func (s *Store) Leaves(ctx context.Context, from, to uint64) ([][]byte, error) {
