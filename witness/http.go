@@ -1,14 +1,10 @@
 package witness
 
 import (
-	"context"
 	"errors"
 	"io"
-	"log/slog"
-	"net"
 	"net/http"
 	"strconv"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
@@ -99,26 +95,4 @@ func reply(rw http.ResponseWriter, status int, contentType string, body []byte) 
 	}
 	rw.WriteHeader(status)
 	_, _ = rw.Write(body) // A client that has gone will ask again.
-}
-
-// Serve answers on listener until ctx ends, then lets the requests in progress finish.
-func (w *Witness) Serve(ctx context.Context, listener net.Listener) error {
-	server := &http.Server{
-		Handler:     w,
-		ReadTimeout: 10 * time.Second, WriteTimeout: 20 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
-		ErrorLog: slog.NewLogLogger(w.logger.Handler(), slog.LevelWarn),
-	}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	if server.Shutdown(grace) != nil {
-		return server.Close()
-	}
-	return nil
 }

@@ -64,7 +64,7 @@ func NewLogList(vkeys []string, path string) (*LogList, error) {
 	for _, vkey := range vkeys {
 		key, err := checkpoint.ParseLogKey(strings.TrimSpace(vkey))
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w; --log takes a log's vkey, and --logs a file of them", err)
 		}
 		list.fixed = append(list.fixed, checkpoint.Log{Origin: key.Name, Key: key})
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os/signal"
 	"syscall"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/anchord/anchord/internal/cli"
+	"github.com/anchord/anchord/internal/httpserve"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/witness"
 )
@@ -22,7 +22,7 @@ func init() { commands = append(commands, witnessCommand) }
 
 func witnessCommand() *cobra.Command {
 	var config witness.Config
-	var listen, listPath string
+	var listen, listPath, certFile, keyFile string
 	var vkeys, algorithms []string
 	cmd := &cobra.Command{
 		Use:   "witness",
@@ -33,13 +33,18 @@ It prints the line that names this witness in a policy file.`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if config.Algorithms, err = witnessAlgorithms(algorithms); err != nil {
-				return err
+				return cli.Usage(err)
 			}
 			list, err := witness.NewLogList(vkeys, listPath)
 			if err != nil {
+				return cli.Usage(err)
+			}
+			listener, err := httpserve.Listen(listen, certFile, keyFile)
+			if err != nil {
 				return err
 			}
-			return runWitness(cmd, config, list, listen)
+			defer listener.Close()
+			return runWitness(cmd, config, list, listener)
 		},
 	}
 	flags := cmd.Flags()
@@ -49,6 +54,9 @@ It prints the line that names this witness in a policy file.`,
 	flags.StringSliceVar(&algorithms, "algorithm", nil, "a new witness's key: ed25519 (the default), ml-dsa-44, or both as a `LIST`")
 	flags.StringArrayVar(&vkeys, "log", nil, "the `VKEY` of a log to cosign; repeatable")
 	flags.StringVar(&listPath, "logs", "", "a `FILE` of logs' vkeys, read again when it changes")
+	flags.StringVar(&certFile, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`")
+	flags.StringVar(&keyFile, "tls-key", "", "the PEM `FILE` of that certificate's private key")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	cmd.AddCommand(witnessForksCommand())
 	return cmd
 }
@@ -64,7 +72,7 @@ func witnessAlgorithms(names []string) (algorithms []checkpoint.Algorithm, err e
 	return algorithms, nil
 }
 
-func runWitness(cmd *cobra.Command, config witness.Config, list *witness.LogList, listen string) error {
+func runWitness(cmd *cobra.Command, config witness.Config, list *witness.LogList, listener *httpserve.Listener) error {
 	ctx := cli.UntilSignal(cmd)
 	signal.Ignore(syscall.SIGHUP) // People send it to reload, which happens by itself.
 	config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
@@ -72,17 +80,12 @@ func runWitness(cmd *cobra.Command, config witness.Config, list *witness.LogList
 	if err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", listen)
-	if err != nil {
-		return errors.Join(err, w.Close())
-	}
 	if len(list.Logs()) == 0 {
 		config.Logger.Warn("no log is listed, so nothing is cosigned; see --log and --logs")
 	}
 	w.SetLogs(list.Logs())
 	go w.Follow(ctx, list, time.Second)
-	url := "http://" + listener.Addr().String()
-	config.Logger.Info("listening", "url", url, "logs", len(list.Logs()))
-	fmt.Fprint(cmd.OutOrStdout(), witness.PolicyLines(w.Keys(), url))
-	return errors.Join(w.Serve(ctx, listener), w.Close())
+	config.Logger.Info("serving", "url", listener.URL, "logs", len(list.Logs()))
+	fmt.Fprint(cmd.OutOrStdout(), witness.PolicyLines(w.Keys(), listener.URL))
+	return errors.Join(listener.Serve(ctx, w, config.Logger), w.Close())
 }
