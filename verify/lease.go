@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/anchord/anchord/internal/canon"
+	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/verdict"
 	"github.com/anchord/anchord/wcm"
 )
@@ -28,31 +30,56 @@ type LeaseOptions struct {
 	// Cadence takes the place of the one that the first record states.
 	Cadence time.Duration
 	// Prior is a copy accepted earlier, which the lease must extend.
-	Prior io.Reader
+	Prior  io.Reader
+	Floors Floors
+	// Log, if given, must prove that the lease is complete as of At; zero means now.
+	Log *Log
+	At  time.Time
 }
 
 // Lease verifies a WCM lease: a JSON array of runtime records, JSON Lines, one
-// record, or a protected-runtime receipt. It streams, and uses every core.
+// record, or a protected-runtime receipt. It uses every core, and without a log
+// its memory does not grow with the lease.
 func Lease(ctx context.Context, r io.Reader, options LeaseOptions) (*verdict.Report, error) {
 	report := new(verdict.Report)
-	lease, err := options.follow(ctx, report, authenticRecords(wcmItems(r)))
+	lease, err := options.follow(ctx, report, wcmItems(r), options.Log != nil)
 	if err != nil {
 		return nil, err
 	}
-	if lease != nil {
-		judgeSigner(report, lease.first.Key, options.Keys, "lease_keys", verdict.Fail)
-		options.judge(report, lease)
+	if lease == nil {
+		return report, nil
 	}
-	report.Caveat("completeness was not checked: no log was given")
+	judgeSigner(report, lease.first.Key, options.Keys, "lease_keys", verdict.Fail)
+	options.judge(report, lease)
+	options.Log.Check(ctx, report, timeOrNow(options.At), options.stream(lease))
+	// This comes last so that, if the end was cut off, the log's account of that leads the report.
+	lease.judgeEnding(report, options.Prefix)
+	if options.Log != nil {
+		report.Claim += ", and the log proves that this is all of it"
+	}
 	return report, nil
 }
 
+func timeOrNow(at time.Time) time.Time {
+	if at.IsZero() {
+		return time.Now()
+	}
+	return at
+}
+
+func (o *LeaseOptions) stream(lease *chain) Stream {
+	return Stream{
+		Name: "lease", ID: entry.LeaseStream(lease.first.WeightsHash, lease.first.LeaseID),
+		Leaves: lease.leaves, Trusted: o.Keys, Prefix: o.Prefix, Cadence: o.Cadence,
+	}
+}
+
 // follow reads a whole chain. It returns none if a record breaks a rule, which it reports.
-func (o *LeaseOptions) follow(ctx context.Context, report *verdict.Report, records iter.Seq2[*wcm.Record, error]) (*chain, error) {
+func (o *LeaseOptions) follow(ctx context.Context, report *verdict.Report, items iter.Seq2[canon.Raw, error], keepLeaves bool) (*chain, error) {
 	prior := newPriorCopy(o.Prior)
 	defer prior.stop()
-	lease := &chain{cadence: o.Cadence}
-	for record, err := range records {
+	lease := &chain{cadence: o.Cadence, keepLeaves: keepLeaves}
+	for record, err := range authenticRecords(items) {
 		if isUnreadable(err) || ctx.Err() != nil {
 			return nil, errors.Join(err, ctx.Err())
 		} else if err != nil {
@@ -79,7 +106,7 @@ func (o *LeaseOptions) follow(ctx context.Context, report *verdict.Report, recor
 	return lease, prior.finish(report)
 }
 
-// judge applies the rules that concern a chain as a whole.
+// judge applies the rules that concern a chain as a whole, other than its signer and its ending.
 func (o *LeaseOptions) judge(report *verdict.Report, lease *chain) {
 	expect := func(name, found, want string) {
 		switch {
@@ -104,7 +131,7 @@ func (o *LeaseOptions) judge(report *verdict.Report, lease *chain) {
 	} else {
 		report.Skip("whether renewals were on time: no cadence is stated or given")
 	}
-	lease.judgeEnding(report, o.Prefix)
+	lease.judgeFloors(report, o.Floors)
 	lease.describe(report)
 	report.Skip("that inference stopped, and how the key was erased: the records are the signer's own account")
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/verdict"
 	"github.com/anchord/anchord/wcm"
 )
@@ -16,6 +17,11 @@ type chain struct {
 	first, last *wcm.Record
 	// The latest start or renewal, and the boundary and completed wipe if there are any.
 	renewed, boundary, wiped *wcm.Record
+	timeFloor                wcm.TimeFloor
+	stopFloor                wcm.StopFloor
+	// leaves has one for each record if keepLeaves is set, as the log needs.
+	keepLeaves bool
+	leaves     []entry.Leaf
 }
 
 // A breach is a rule that a record breaks.
@@ -32,6 +38,10 @@ func (c *chain) add(r *wcm.Record) *breach {
 	}
 	if c.length == 0 {
 		c.first, c.cadence = r, cmp.Or(c.cadence, r.Cadence)
+		c.timeFloor, c.stopFloor = r.Floors()
+	}
+	if c.keepLeaves {
+		c.leaves = append(c.leaves, entry.FromRecord(r))
 	}
 	switch c.length, c.last = c.length+1, r; {
 	case r.Event.Renews():
@@ -82,23 +92,49 @@ func (c *chain) stopDelay() time.Duration {
 	return wcm.StopDelay(c.renewed.OccurredAt, c.cadence, c.boundary.OccurredAt)
 }
 
-// wipeDelay is how long the key outlived the deadline or the boundary, whichever came first.
+// wipeDelay is how long the key outlived the deadline or the boundary, whichever
+// came first. With no completed wipe, it is how long so far.
 func (c *chain) wipeDelay() time.Duration {
-	return c.wiped.OccurredAt.Sub(c.boundary.OccurredAt.Add(-c.stopDelay()))
+	return cmp.Or(c.wiped, c.last).OccurredAt.Sub(c.boundary.OccurredAt.Add(-c.stopDelay()))
 }
 
-// disclosed returns a text member of the first record's detail.
-func (c *chain) disclosed(name string) string { return c.first.Detail.Get(name).Text }
+func (c *chain) judgeFloors(report *verdict.Report, want Floors) {
+	judgeFloor(report, "time floor", c.timeFloor, want.Time)
+	judgeFloor(report, "stop floor", c.stopFloor, want.Stop)
+	switch limit := want.MaxStopDelay.Or(0); {
+	case limit == 0:
+	case c.boundary != nil && c.wipeDelay() > limit:
+		report.Fail("stop delay", "the key outlived the lease by %s, but the limit is %s (max_stop_delay)", c.wipeDelay(), limit)
+	case c.cadence == 0:
+		report.Unknown("stop delay", "it is bounded, but the lease states no cadence and so has no deadline")
+	case c.wiped == nil:
+		report.Skip("the stop delay: the key is not wiped yet")
+	default:
+		report.Pass("stop delay", "the key was wiped within %s of the lease's end", limit)
+	}
+}
+
+func judgeFloor[F wcm.TimeFloor | wcm.StopFloor](report *verdict.Report, name string, stated, want F) {
+	switch {
+	case want == 0:
+	case stated == 0:
+		report.Unknown(name, "the %s must be %v, but the lease states none", name, want)
+	case stated < want:
+		report.Fail(name, "the %s is %v, but must be %v", name, stated, want)
+	default:
+		report.Pass(name, "stated as %v", stated)
+	}
+}
 
 // judgeEnding says whether the chain shows the end of its lease, or need not.
 func (c *chain) judgeEnding(report *verdict.Report, prefix bool) {
 	head := fmt.Sprintf("record %d (%s)", c.last.Sequence, c.last.Event)
 	switch state := wcm.StateAfter(c.last.Event); {
 	case state == wcm.Ended:
-		report.Claim = "the lease is authentic, and ended with its key wiped"
+		report.Claim = "the lease ended with its key wiped"
 		report.Pass("ending", "%s at record %d, then the wipe and termination", c.boundary.Event, c.boundary.Sequence)
 	case prefix:
-		report.Claim = "the lease is authentic so far, up to " + head
+		report.Claim = "the lease is sound so far, up to " + head
 		report.Skip("how the lease ends: this is a copy of one that is still going on")
 	case state == wcm.Open:
 		report.Unknown("ending", "the lease stops at %s with no ending: it is still running (see --prefix), or its end was cut off", head)
@@ -124,8 +160,8 @@ func (c *chain) describe(report *verdict.Report) {
 	if c.wiped != nil {
 		report.Note("wipe delay", "%s", c.wipeDelay())
 	}
-	report.Note("time floor", "%s", wcm.TimeFloorOf(c.disclosed("trusted_time_source")))
-	report.Note("stop floor", "%.32s", cmp.Or(c.disclosed("stop_floor"), "not stated"))
+	report.Note("time floor", "%s", c.timeFloor)
+	report.Note("stop floor", "%s", c.stopFloor)
 }
 
 func signerTime(at time.Time) string { return at.UTC().Format(time.RFC3339Nano) }

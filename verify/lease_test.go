@@ -131,5 +131,5 @@ func ExampleLease() {
 		log.Fatal(err)
 	}
 	fmt.Println(report.Verdict(), report.Reason())
-	// Output: PASS the lease is authentic, and ended with its key wiped
+	// Output: PASS the lease ended with its key wiped
 }

@@ -36,9 +36,7 @@ func Renewal(r io.Reader, options RenewalOptions) (*verdict.Report, error) {
 	if options.Weights == "" || options.Manifest == "" || options.Evidence == nil {
 		return nil, errors.New("a renewal is checked against weights, a manifest and evidence, and one is missing")
 	}
-	if options.At.IsZero() {
-		options.At = time.Now()
-	}
+	options.At = timeOrNow(options.At)
 	evidence, err := parseOnly(options.Evidence, wcm.ParseEvidence)
 	if err != nil {
 		return nil, fmt.Errorf("the evidence object: %w", err)

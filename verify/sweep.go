@@ -3,9 +3,11 @@ package verify
 import (
 	"context"
 	"io"
+	"time"
 
 	"github.com/anchord/anchord/internal/canon"
 	"github.com/anchord/anchord/internal/spent"
+	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/verdict"
 	"github.com/anchord/anchord/wcm"
 )
@@ -22,6 +24,9 @@ type SweepOptions struct {
 	// Spent names a ledger file, which needs Nonce. The nonce is spent there
 	// before the sweep is judged, so that a failed attempt cannot be made again.
 	Spent string
+	// Log, if given, must prove as of At that no other attempt is hidden; zero means now.
+	Log *Log
+	At  time.Time
 }
 
 // Sweep verifies a WCM memory sweep transcript, alone or in an evidence object.
@@ -44,8 +49,13 @@ func Sweep(ctx context.Context, r io.Reader, options SweepOptions) (*verdict.Rep
 	}
 	judgeSigner(report, sweep.Key, options.Keys, "sweep_keys", verdict.Fail)
 	options.judge(report, sweep)
-	report.Caveat("completeness was not checked: no log was given")
+	options.Log.Check(ctx, report, timeOrNow(options.At), sweepStream("sweep", sweep, options.Keys))
 	return report, nil
+}
+
+func sweepStream(name string, sweep *wcm.Sweep, trusted Keys) Stream {
+	leaf := entry.FromSweep(sweep)
+	return Stream{Name: name, ID: leaf.Stream, Leaves: []entry.Leaf{leaf}, Trusted: trusted}
 }
 
 func (o *SweepOptions) spend(report *verdict.Report) error {

@@ -2,6 +2,7 @@ package wcm
 
 import (
 	"slices"
+	"time"
 
 	"github.com/anchord/anchord/internal/canon"
 )
@@ -13,19 +14,21 @@ type Manifest struct {
 	// includes them, and is what the SDK's serving guard puts in its records.
 	Identity, WholeHash string
 	WeightsHash         string
-	// Cadence and TimeSource are as the manifest spells them.
-	Cadence, TimeSource string
+	// Cadence is zero if the manifest states none that can be read.
+	Cadence   time.Duration
+	TimeFloor TimeFloor
 }
 
 // ParseManifest hashes a manifest as the SDK does, with its defaults filled in.
 func ParseManifest(v canon.Value) (*Manifest, error) {
 	in := reader{object: v}
-	m := &Manifest{WeightsHash: in.text("weights_hash"), Cadence: v.Get("custody").Get("attestation_cadence").Text}
+	m := &Manifest{WeightsHash: in.text("weights_hash")}
 	if in.member("release_policy", canon.Object); in.err != nil {
 		return nil, in.err
 	}
 	v = manifestWithDefaults(v)
-	m.TimeSource = v.Get("release_policy").Get("trusted_time_source").Text
+	m.Cadence, _ = ParseCadence(v.Get("custody").Get("attestation_cadence").Text)
+	m.TimeFloor = TimeFloorOf(v.Get("release_policy").Get("trusted_time_source").Text)
 	var err error
 	if m.WholeHash, err = digestOf(v); err != nil {
 		return nil, err
@@ -66,21 +69,3 @@ func defaultsAt(v canon.Value, path []string, defaults ...canon.Value) canon.Val
 	}
 	return v
 }
-
-// A TimeFloor is how far a runtime's clock, and so its cadence, can be relied on.
-type TimeFloor uint8
-
-// The time floors, weakest first.
-const (
-	TimeNotStated TimeFloor = iota
-	TimeNone                // The host can stall the clock.
-	TimeWeaker
-	TimeSound
-)
-
-// TimeFloorOf returns the floor that a trusted_time_source gives.
-func TimeFloorOf(source string) TimeFloor {
-	return TimeFloor(1 + slices.Index([]string{"none-best-effort", "lease-with-op-count-hybrid", "secure-tsc"}, source))
-}
-
-func (f TimeFloor) String() string { return [...]string{"not stated", "none", "weaker", "sound"}[f] }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"strings"
@@ -37,12 +38,17 @@ record is missing from the end, and that no second history exists.`,
 	flags.Var(demand{&options.Nonce}, "nonce", "the `NONCE` from which the lease id must derive")
 	flags.Func("cadence", "time allowed between renewals, a `DURATION` (default: what the lease states)", cadenceFlag(&options.Cadence))
 	flags.Var(demand{&priorFile}, "prior", "`FILE` with a copy accepted earlier, which the lease must extend")
+	logs := addLogFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		trust, err := c.trust()
 		if err != nil {
 			return err
 		}
-		options.Keys = append(options.Keys, trust.LeaseKeys...)
+		if options.Log, err = logs.open(trust); err != nil {
+			return err
+		}
+		options.Keys, options.Floors, options.At = append(options.Keys, trust.LeaseKeys...), trust.WCM.Floors, c.now()
+		options.Weights, options.Manifest = cmp.Or(options.Weights, trust.WCM.Weights), cmp.Or(options.Manifest, trust.WCM.Manifest)
 		file, err := cli.Open(cmd, args[0])
 		if err != nil {
 			return err

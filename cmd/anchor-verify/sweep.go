@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"github.com/anchord/anchord/internal/cli"
@@ -29,12 +31,17 @@ Only a log can show that no failed attempt was hidden.`,
 		return options.Range.UnmarshalText([]byte(text))
 	})
 	flags.Var(demand{&options.Spent}, "spent", "ledger `FILE` in which the nonce is spent, whatever the verdict")
+	logs := addLogFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		trust, err := c.trust()
 		if err != nil {
 			return err
 		}
-		options.Keys = append(options.Keys, trust.SweepKeys...)
+		if options.Log, err = logs.open(trust); err != nil {
+			return err
+		}
+		options.Keys, options.At = append(options.Keys, trust.SweepKeys...), c.now()
+		options.Range = cmp.Or(options.Range, trust.WCM.SweepRange)
 		file, err := cli.Open(cmd, args[0])
 		if err != nil {
 			return err
