@@ -22,3 +22,14 @@ func (c *Config) Tokens(context.Context) (*ingest.Tokens, error) {
 	}
 	return ingest.NewTokens(dir), nil
 }
+
+// A Reader is a log's storage, opened beside any running server.
+type Reader interface {
+	store.Reader
+	Close() error
+}
+
+// OpenReader opens the storage that the settings choose, only to read it.
+func (c *Config) OpenReader(ctx context.Context) (Reader, error) {
+	return sqlite.OpenReader(ctx, Directory(c.Data).Path(LogFile))
+}
