@@ -55,7 +55,7 @@ type Client struct {
 	OnRetry func(cause error, wait time.Duration)
 	HTTP    *http.Client
 
-	base string
+	base, dir string
 }
 
 // New returns a client of the log at an http or https URL. The location may
@@ -73,9 +73,12 @@ func New(location string) (*Client, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("%.200q is neither a log's URL, such as http://127.0.0.1:8080, nor a mirror's directory", location)
 	}
-	c.HTTP.Transport, c.base = http.NewFileTransport(http.Dir(dir)), "file://"
+	c.HTTP.Transport, c.base, c.dir, c.Patience = http.NewFileTransport(http.Dir(dir)), "file://", dir, 0
 	return c, nil
 }
+
+// Directory is the mirror that c reads, or empty if c reads a URL.
+func (c *Client) Directory() string { return c.dir }
 
 // checkRedirect lets anonymous reads follow a redirect, say to a CDN. A token
 // and a submitter's objects go only where the caller sent them.

@@ -12,6 +12,7 @@ import (
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/history"
 	"github.com/anchord/anchord/verdict"
+	"github.com/anchord/anchord/verify/audit"
 )
 
 // The defaults of a Log's limits.
@@ -35,6 +36,8 @@ type Log struct {
 	MaxAge   Limit // Of a history, by the witnesses' clocks.
 	MaxDelay Limit // From a record's own time until the log has it.
 	Ignored  Keys  // Signers whose entries in a stream raise no doubt.
+	// Audit, if set, tells which seals are known to be true.
+	Audit *audit.State
 
 	// Examined gains each stream that a check has seen in the log, for drawing.
 	Examined []Examined
@@ -119,6 +122,9 @@ func (l *Log) advance(ctx context.Context, proved *history.Proved) error {
 	if proved.Seal != nil {
 		seal = proved.Seal.Index
 	}
+	if l.Audit != nil && l.newest.Size == 0 {
+		l.newest, l.newestSeal = l.Audit.Accepted.Checkpoint, l.Audit.LastSeal
+	}
 	older, newer := l.newest, proved.Outer.Checkpoint
 	if older.Size > newer.Size {
 		older, newer = newer, older
@@ -165,8 +171,36 @@ func (l *Log) checkAge(report *verdict.Report, asOf, now time.Time) {
 }
 
 func (l *Log) checkAudited(report *verdict.Report, proved *history.Proved) {
-	if proved.Seal != nil {
-		report.Skip("that the log's seal matches its entries: the seal was not audited (see anchor-verify audit)")
+	const name, unaudited = "log audit", "that the log's seal matches its entries: the seal was not audited"
+	switch seal := proved.Seal; {
+	case l.Audit != nil && len(l.Audit.Faults) > 0:
+		report.Fail(name, "the log is at fault, not the runtime: %s", l.Audit.Faults[0].Detail)
+	case seal == nil:
+	case l.Audit == nil:
+		report.Skip(unaudited + " (--audit-state)")
+	case seal.Index >= l.Audit.Audited:
+		report.Skip(fmt.Sprintf("%s, since it is entry %d and the audit ends after %d entries", unaudited, seal.Index, l.Audit.Audited))
+	default:
+		if found, err := l.Audit.HasSeal(seal); err != nil {
+			report.Unknown(name, "the audit's state cannot be read: %v", err)
+		} else if found {
+			report.Pass(name, "the seal at entry %d was audited: a replay of the log gives the same map", seal.Index)
+		} else {
+			report.Fail(name, "the log is at fault, not the runtime: it showed its auditor another entry %d than this seal", seal.Index)
+		}
+	}
+}
+
+// checkDates doubts the first entry whose time an audit has shown to be false.
+func (l *Log) checkDates(report *verdict.Report, name string, entries []entry.Logged) {
+	if l.Audit == nil || l.MaxDelay == Off {
+		return
+	}
+	for _, e := range entries {
+		if span, ok := l.Audit.Times.Misdating(e.Index); ok {
+			report.Unknown(name, "the log's time for entry %d cannot be believed: %s", e.Index, span.Detail)
+			return
+		}
 	}
 }
 

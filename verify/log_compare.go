@@ -40,6 +40,7 @@ func (c *comparison) run() {
 	line := history.Timeline(h.entries)
 	agreed := c.compare(line, h)
 	c.checkSigners(h.strangers, len(line) > 0)
+	c.checkDates(c.report, c.check("promptness"), h.entries)
 	switch kind := c.Leaves[0].Kind; {
 	case !agreed:
 	case kind == entry.Sweep:

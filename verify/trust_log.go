@@ -9,6 +9,7 @@ import (
 	"github.com/anchord/anchord/client"
 	"github.com/anchord/anchord/internal/textfile"
 	"github.com/anchord/anchord/log/checkpoint"
+	"github.com/anchord/anchord/verify/audit"
 )
 
 // LogTrust is the part of the trust file about the log.
@@ -52,6 +53,11 @@ func (l *Log) open(settings LogTrust) (err error) {
 	if l.Policy, err = LoadPolicy(settings.Policy); err != nil {
 		return err
 	}
+	if settings.AuditState != "" {
+		if l.Audit, err = audit.ReadState(settings.AuditState, l.Policy); err != nil {
+			return fmt.Errorf("audit state: %w", err)
+		}
+	}
 	if settings.History != "" {
 		l.Histories, err = LoadHistories(settings.History)
 		return err
@@ -67,7 +73,7 @@ func (l *Log) open(settings LogTrust) (err error) {
 	}
 	l.Client.Policy, l.Client.Patience = l.Policy, 3*time.Second
 	if settings.AuditTokenFile != "" {
-		l.Client.AuditToken, err = client.ReadToken(settings.AuditTokenFile)
+		l.Client.AuditToken, err = textfile.ReadToken(settings.AuditTokenFile)
 	}
 	return err
 }
