@@ -49,15 +49,15 @@ device is held against the roots that the log holds for it.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.hmacKeys, "hmac-keys", "", "JSON or YAML `FILE` that maps each HMAC key id to {hex, owner}")
+	flags.Var(demand{&f.hmacKeys}, "hmac-keys", "JSON or YAML `FILE` that maps each HMAC key id to {hex, owner}")
 	flags.Var(&f.keys, "key", "trust this submitter's Ed25519 key for the roots in the log (repeatable)")
 	flags.StringVar(&f.namespace, "namespace", "", "the `NAME` under which the roots were submitted")
 	flags.BoolVar(&f.Prefix, "prefix", false, "FILE is a copy of a history that is still going on")
-	flags.StringVar(&f.anchors, "anchors", "", "`FILE` of the anchors that a provider holds, one a line")
-	flags.StringVar(&f.prior, "prior", "", "`FILE` accepted earlier, which this one must extend")
+	flags.Var(demand{&f.anchors}, "anchors", "`FILE` of the anchors that a provider holds, one a line")
+	flags.Var(demand{&f.prior}, "prior", "`FILE` accepted earlier, which this one must extend")
 	flags.StringArrayVar(&f.Nonces, "nonce", nil, "demand a verified answer to your `NONCE`, in base64 or hex (repeatable)")
-	flags.StringVar(&f.Spent, "spent", "", "ledger `FILE` of the receipt ids and nonces accepted so far")
-	flags.StringVar(&f.Claim, "claim", "", "give the verdict of the claim with this `ID`")
+	flags.Var(demand{&f.Spent}, "spent", "ledger `FILE` of the receipt ids and nonces accepted so far")
+	flags.Var(demand{&f.Claim}, "claim", "give the verdict of the claim with this `ID`")
 	flags.BoolVar(&f.Totals, "totals", false, "add up the accounting, and fail on double counting")
 	cmd.MarkFlagsMutuallyExclusive("claim", "totals")
 	return cmd
@@ -65,11 +65,6 @@ device is held against the roots that the log holds for it.`,
 
 // trust adds the flags to the trust file.
 func (f *vstdFlags) trust(cmd *cobra.Command, shared *common) (*verify.Trust, error) {
-	for name, value := range map[string]string{"hmac-keys": f.hmacKeys, "anchors": f.anchors, "prior": f.prior, "spent": f.Spent, "claim": f.Claim} {
-		if value == "" && cmd.Flags().Changed(name) {
-			return nil, fmt.Errorf("--%s is empty", name)
-		}
-	}
 	trust, err := shared.trust()
 	if err != nil {
 		return nil, err
