@@ -54,7 +54,8 @@ func Recognize(v canon.Value) Kind {
 
 // Parse reads a receipt, a continuity record, or anchors (one a line, or an
 // array), in any layout and any encoding that a byte order mark announces. It
-// applies every constraint of the schema, and no rule.
+// applies every constraint of the schema, and no rule. The evidence shares
+// data's memory, so data must not change while it is in use.
 func Parse(data []byte) (*Evidence, error) {
 	data, err := textfile.Decode(data)
 	if err != nil {

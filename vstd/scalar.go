@@ -37,6 +37,9 @@ func (e Epoch) check() error {
 
 // Compare orders epochs by number.
 func (e Epoch) Compare(other Epoch) int {
+	if e == other {
+		return 0
+	}
 	return cmp.Or(cmp.Compare(len(e), len(other)), strings.Compare(string(e), string(other)))
 }
 

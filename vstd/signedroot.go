@@ -98,11 +98,17 @@ func (r *SignedRoot) members() []canon.Value {
 // Verify checks that Key signed the root's members as they now stand. Whether
 // to trust that key is the caller's decision.
 func (r *SignedRoot) Verify() error {
-	message, err := canon.VSTD.Append(make([]byte, 0, 384), canon.NewObject(r.members()...))
+	claim := r.Claim()
+	return edsig.Verify(claim.Key, claim.Message, claim.Signature)
+}
+
+// Claim is what Verify checks, for callers that check many signatures at once.
+func (r *SignedRoot) Claim() edsig.Claim {
+	message, err := canon.VSTD.Append(make([]byte, 0, len(r.Canonical)), canon.NewObject(r.members()...))
 	if err != nil {
-		return err
+		return edsig.Claim{} // The zero key has small order, so this fails.
 	}
-	return edsig.Verify(r.Key, message, r.signature)
+	return edsig.Claim{Key: r.Key, Message: message, Signature: r.signature}
 }
 
 // A Root says that a device's history had a rolling root at a position.

@@ -3,6 +3,7 @@ package canon
 import (
 	"bytes"
 	"io"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -13,12 +14,15 @@ import (
 type Cursor struct{ text builder }
 
 // NewCursor checks that data is a series of objects or arrays, such as one
-// document or JSON Lines, and returns a cursor before the first.
+// document or JSON Lines, and returns a cursor before the first. What it reads
+// shares data's memory, so data must not change afterwards.
 func NewCursor(data []byte) (Cursor, error) {
 	for decoder := jsontext.NewDecoder(bytes.NewBuffer(data), options); ; {
 		raw, err := decoder.ReadValue()
 		if err == io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
-			return Cursor{builder{rest: string(data)}}, nil
+			text := builder{rest: unsafe.String(unsafe.SliceData(data), len(data))}
+			text.findEscape()
+			return Cursor{text}, nil
 		}
 		if err != nil {
 			return Cursor{}, syntaxError(err)
@@ -80,8 +84,6 @@ func (c *Cursor) Skip() {
 
 // Value builds the next value, unless it holds more than limit values.
 func (c *Cursor) Value(limit int) (Value, error) {
-	b := builder{rest: c.text.rest, room: limit}
-	value, err := b.value(0)
-	c.text.rest = b.rest
-	return value, err
+	c.text.pending, c.text.room = nil, limit
+	return c.text.value(0)
 }

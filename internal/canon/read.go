@@ -79,6 +79,7 @@ func syntaxError(err error) error {
 // Parse builds the value, refusing duplicate names and excessive depth.
 func (r Raw) Parse() (Value, error) {
 	b := builder{rest: string(r), pending: make([]Value, 0, 16), room: len(r)}
+	b.findEscape()
 	return b.value(0)
 }
 
@@ -88,6 +89,15 @@ type builder struct {
 	rest    string
 	pending []Value // The items of every open container.
 	room    int     // How many more values may be built.
+	escape  int     // The length that rest has at its next backslash, or 0.
+}
+
+// findEscape looks ahead once, which spares every string before the backslash a search.
+func (b *builder) findEscape() {
+	b.escape = 0
+	if i := strings.IndexByte(b.rest, '\\'); i >= 0 {
+		b.escape = len(b.rest) - i
+	}
 }
 
 var errTooManyValues = errors.New("it holds too many values")
@@ -139,7 +149,7 @@ func (b *builder) scalar() string {
 
 func (b *builder) quoted() string {
 	end := 1 + strings.IndexByte(b.rest[1:], '"')
-	if strings.IndexByte(b.rest[:end], '\\') < 0 {
+	if len(b.rest)-end > b.escape {
 		return b.take(end + 1)[1:end]
 	}
 	for end = 1; b.rest[end] != '"'; end++ {
@@ -148,6 +158,7 @@ func (b *builder) quoted() string {
 		}
 	}
 	text, _ := jsontext.AppendUnquote(nil, b.take(end+1)) // Already validated.
+	b.findEscape()
 	return string(text)
 }
 
