@@ -43,18 +43,30 @@ func (r *RootKeys) Add(keys ...Key) {
 	}
 }
 
-// For returns the keys that are trusted for a device.
-func (r RootKeys) For(device string) (keys Keys) {
-	matches := func(pattern string) bool {
-		prefix, open := strings.CutSuffix(pattern, "*")
-		return pattern == device || open && strings.HasPrefix(device, prefix)
-	}
+// lookup returns a function from a device to the keys that are trusted for it.
+func (r RootKeys) lookup() func(device string) Keys {
+	exact, byPrefix := map[string]Keys{}, map[string]Keys{}
 	for _, root := range r {
-		if len(root.Devices) == 0 || slices.ContainsFunc(root.Devices, matches) {
-			keys = append(keys, root.Key)
+		if len(root.Devices) == 0 {
+			root.Devices = []string{"*"}
+		}
+		for _, device := range root.Devices {
+			if prefix, open := strings.CutSuffix(device, "*"); open {
+				byPrefix[prefix] = append(byPrefix[prefix], root.Key)
+			} else {
+				exact[device] = append(exact[device], root.Key)
+			}
 		}
 	}
-	return keys
+	return func(device string) Keys {
+		keys := slices.Clone(exact[device])
+		for prefix, more := range byPrefix {
+			if strings.HasPrefix(device, prefix) {
+				keys = append(keys, more...)
+			}
+		}
+		return keys
+	}
 }
 
 // UnmarshalYAML reads one item or a list of them: a key, or {key, devices}.

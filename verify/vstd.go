@@ -31,12 +31,17 @@ type VSTDOptions struct {
 	Claim string
 	// Totals adds up a receipt's accounting, and fails if that counts anything twice.
 	Totals bool
-	// At is the verifier's time; zero means now. VSTD's rules do not use it.
+	// Log, unless nil, is held against every device, under the trust file's root keys and namespace.
+	Log *Log
+	// At is the time by which the log's history must be fresh; zero means now.
 	At time.Time
 }
 
 // VSTD checks the content of a VSTD-3 receipt, continuity record or anchor file.
-func VSTD(_ context.Context, trust *Trust, content []byte, options VSTDOptions) (*verdict.Report, error) {
+func VSTD(ctx context.Context, trust *Trust, content []byte, options VSTDOptions) (*verdict.Report, error) {
+	if options.At.IsZero() {
+		options.At = time.Now()
+	}
 	verifier, err := trust.vstdVerifier()
 	if err == nil {
 		err = options.inform(verifier)
@@ -65,7 +70,7 @@ func VSTD(_ context.Context, trust *Trust, content []byte, options VSTDOptions) 
 	if err := v.addRules(); err != nil {
 		return nil, err
 	}
-	report.Caveat("completeness was not checked: no log was given")
+	v.holdAgainstLog(ctx, trust)
 	if err := v.spend(); err != nil {
 		return nil, err
 	}

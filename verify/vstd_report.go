@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -54,6 +53,9 @@ func (v vstdReport) addRules() error {
 	if claim != nil {
 		v.Claim = fmt.Sprintf("the receipt proves %s for %.100q", claim.Kind, claim.SubjectID)
 		v.Add(claim.Verdict, "claim", "%s for %.100q: %s", claim.Kind, claim.SubjectID, claim.Reason)
+		if claim.Limit != "" {
+			v.Caveat(claim.Limit)
+		}
 	}
 	if v.options.Totals {
 		v.addTotals()
@@ -135,7 +137,10 @@ func (v vstdReport) addTotals() {
 		v.Pass(string(vstd.Aggregation), "%s, none of which mixes physical and logical scopes", counted(len(totals), "total"))
 	}
 	for _, total := range totals {
-		v.Note("total "+total.Device+" "+total.Name, "%s %s%s", total.Value, total.Unit, map[bool]string{false: " (not exact)"}[total.Exact])
+		if !total.Exact {
+			total.Unit += " (not exact)"
+		}
+		v.Note("total "+total.Device+" "+total.Name, "%s %s", total.Value, total.Unit)
 	}
 }
 
@@ -154,6 +159,8 @@ func (v vstdReport) addClaims() {
 		}
 		if claim.Verdict != verdict.Pass {
 			text += ": " + claim.Reason
+		} else if claim.Limit != "" {
+			text += ", but " + claim.Limit
 		}
 		v.Note(fmt.Sprintf("%.100s", claim.ID), "%s", text)
 	}
@@ -174,7 +181,7 @@ func (v vstdReport) addLimits() {
 		v.Skip("double counting in the accounting (totals were not asked for)")
 	}
 
-	now, own := cmp.Or(v.options.At, time.Now()), setOfNonces(v.verifier.Nonces)
+	now, own := v.options.At, setOfNonces(v.verifier.Nonces)
 	answered, expired := map[string]bool{}, 0
 	for _, answer := range v.result.Answers {
 		if own[answer.Nonce] {

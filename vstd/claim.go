@@ -74,6 +74,8 @@ type Recomputed struct {
 	*Claim
 	Verdict verdict.Verdict
 	Reason  string
+	// Limit, if not empty, says why a PASS means less than it seems to.
+	Limit string
 }
 
 const noPassingRecord = "the subject has no continuity record that passes"
@@ -92,7 +94,10 @@ func (r *receiptChecker) checkClaims() []Recomputed {
 		s := r.about(R15, "claim", claim.ID)
 		r.gaps.resolve(s, claim.GapIDs...)
 		found, reason := r.recompute(claim, r.proved, unsupported)
-		claims[i] = Recomputed{claim, found, reason}
+		claims[i] = Recomputed{Claim: claim, Verdict: found, Reason: reason}
+		if found == verdict.Pass {
+			claims[i].Limit = r.limit(claim)
+		}
 
 		switch {
 		case claim.Kind == PhysicalWorldCompleteness && claim.Recorded != "UNSUPPORTED":
@@ -143,6 +148,18 @@ func (r *receiptChecker) recompute(claim *Claim, given *standing, unsupported ca
 	return verdict.Pass, "the evidence shows " + name
 }
 
+func (r *receiptChecker) limit(claim *Claim) string {
+	switch {
+	case r.proved.provenManifests[claim.SubjectID] && claim.Kind == FleetCompleteness:
+		return "the manifest and its observation are unsigned"
+	case r.cite(claim, r.proved).observed&^weak == 0 && !r.proved.passes(r.records[claim.SubjectID]):
+		return "it needs no signature, so it may be only the producer's word"
+	case !r.physical.has(claim.SubjectID):
+		return "its subject is not a physical device, so no signature ties the evidence to it"
+	}
+	return ""
+}
+
 // A citation is what the evidence that a claim cites comes to.
 type citation struct {
 	observed    capabilities
@@ -151,10 +168,13 @@ type citation struct {
 }
 
 func (r *receiptChecker) cite(claim *Claim, given *standing) (c citation) {
-	device := r.physical.byID[claim.SubjectID]
+	device, heard := r.physical.byID[claim.SubjectID], given.all
+	if claim.Kind == FirmwareIntegrity {
+		heard = given.sound
+	}
 	for _, id := range claim.EvidenceIDs {
 		if source := r.sources.byID[id]; source != nil {
-			backed := given.backs(source, device)
+			backed := heard.backs(source, device)
 			c.observed |= backed
 			c.mediator = c.mediator || source.Producer.deviceSide() && backed.has(mediationAttested)
 		}

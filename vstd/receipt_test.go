@@ -3,6 +3,7 @@ package vstd_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/anchord/anchord/vstd"
@@ -187,6 +188,10 @@ func TestReceiptRules(t *testing.T) {
 			e.claim(vstd.FirmwareIntegrity, "physical:b", "source:a", "attestation:a:1")
 		}},
 		{"a signed mismatch", "FAIL R15", func(e editor) { e.attest(func(a *vstd.Attestation) { a.Firmware[0].Digest[0]++ }) }},
+		{"a signed mismatch, cited through its source", "FAIL R15", func(e editor) {
+			e.attest(func(a *vstd.Attestation) { a.Firmware[0].Comparison = "FAILED" })
+			e.claim(vstd.FirmwareIntegrity, "physical:a", "source:a")
+		}},
 		{"firmware changes", "UNKNOWN S9", func(e editor) { e.attestAgain(newFirmware) }},
 		{"to a reference digest", "PASS", func(e editor) { e.attestAgain(newFirmware); e.policy(vstd.FirmwareRule{Digests: bothVersions}) }},
 		{"to another digest", "FAIL S9", func(e editor) { e.attestAgain(newFirmware); e.policy(vstd.FirmwareRule{Digests: bothVersions[:1]}) }},
@@ -231,6 +236,21 @@ func TestTheLastDeclarationCounts(t *testing.T) {
 		}
 		if got := e.verify().Claims[0].Verdict.String(); got != want {
 			t.Errorf("after %v: got %s", order, got)
+		}
+	}
+}
+
+func TestAPassSaysWhatItRestsOn(t *testing.T) {
+	for want, edit := range map[string]func(editor){
+		"":                      func(e editor) { e.claim(vstd.DeviceIdentity, "physical:a", "source:a") },
+		"not a physical device": func(e editor) { e.claim(vstd.DeviceIdentity, "physical:undeclared", "source:a") },
+		"producer's word":       func(e editor) { e.Attestations = nil; e.claim(vstd.ExecutionObserved, "job:a:1", "source:a") },
+		"manifest":              func(e editor) { e.fleet(); e.claim(vstd.FleetCompleteness, "m") },
+	} {
+		e := newEditor()
+		edit(e)
+		if claim := e.verify().Claims[0]; claim.Verdict.String() != "PASS" || !strings.Contains(claim.Limit, want) || want == "" && claim.Limit != "" {
+			t.Errorf("got %s with the limit %q, want %q", claim.Verdict, claim.Limit, want)
 		}
 	}
 }

@@ -21,6 +21,7 @@ type vstdFlags struct {
 
 func vstdCommand(shared *common) *cobra.Command {
 	var f vstdFlags
+	var log *logFlags
 	cmd := &cobra.Command{
 		Use:   "vstd FILE",
 		Short: "Verify a VSTD-3 receipt, continuity record or anchor file",
@@ -34,6 +35,9 @@ device is held against the roots that the log holds for it.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			trust, err := f.trust(cmd, shared)
 			if err != nil {
+				return err
+			}
+			if f.Log, err = log.open(trust); err != nil {
 				return err
 			}
 			content, err := f.read(cmd, args[0])
@@ -59,6 +63,7 @@ device is held against the roots that the log holds for it.`,
 	flags.Var(demand{&f.Spent}, "spent", "ledger `FILE` of the receipt ids and nonces accepted so far")
 	flags.Var(demand{&f.Claim}, "claim", "give the verdict of the claim with this `ID`")
 	flags.BoolVar(&f.Totals, "totals", false, "add up the accounting, and fail on double counting")
+	log = addLogFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("claim", "totals")
 	return cmd
 }
