@@ -48,6 +48,8 @@ type Attempt struct {
 	Start                          time.Time
 	// Detail is that of the first record, in JSON.
 	Detail string
+	// Quote, if set, makes the CPU quote in each evidence object. Otherwise no hardware has signed it.
+	Quote func(nonce string) []byte
 }
 
 // NewAttempt returns an attempt whose nonce depends on name. All share keys and model.
@@ -101,13 +103,21 @@ func (a *Attempt) Sweep(nonce string, aliased bool) []byte {
 	}))
 }
 
+// Evidence returns the evidence object, with a quote and a clean sweep, that answers nonce.
+func (a *Attempt) Evidence(nonce string) []byte {
+	quote := fmt.Appendf(nil, `{"platform":"amd-sev-snp","assurance_tier":"hardware-attested","serving_image_measurement":%q,`+
+		`"nonce_echo":%q,"attestation_key_id":"sample","attestation_key_cache_age_seconds":0}`, wcm.Digest(sum("image")), nonce)
+	if a.Quote != nil {
+		quote = a.Quote(nonce)
+	}
+	return fmt.Appendf(nil, `{"cpu":%s,"gpu":null,"memory_fingerprint":%s}`, quote, a.Sweep(nonce, false))
+}
+
 // Renewal returns the broker's decision at the lease's nth step, and the
 // evidence that it answers. Any failed gate makes it a denial.
 func (a *Attempt) Renewal(n int, failedGate string) (decision, evidence []byte) {
 	nonce := Nonce(fmt.Sprint(a.Nonce, n))
-	evidence = fmt.Appendf(nil, `{"cpu":{"platform":"amd-sev-snp","assurance_tier":"hardware-attested","serving_image_measurement":%q,`+
-		`"nonce_echo":%q,"attestation_key_id":"sample","attestation_key_cache_age_seconds":0},"gpu":null,"memory_fingerprint":%s}`,
-		wcm.Digest(sum("image")), nonce, a.Sweep(nonce, false))
+	evidence = a.Evidence(nonce)
 	issued := a.Start.Add(time.Duration(n)*Step - time.Second)
 	renewal := wcm.Renewal{
 		Renewed: failedGate == "", WeightsHash: a.Weights, ManifestHash: a.Manifest, NonceHash: wcm.NonceHash(nonce),

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/anchord/anchord/wcm"
@@ -54,3 +55,5 @@ func (p *Part) UnmarshalText(text []byte) error {
 	}
 	return nil
 }
+
+func (t *WCMTrust) speaksOfWCM() bool { return !reflect.ValueOf(*t).IsZero() }

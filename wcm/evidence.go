@@ -17,6 +17,7 @@ type Evidence struct {
 	Nonce string
 	// CPU is the quote, and Sweep the transcript if its kind is Object.
 	CPU, Sweep canon.Value
+	HasGPU     bool
 }
 
 // ParseEvidence reads an evidence object, filling in the SDK's defaults before hashing it.
@@ -24,7 +25,7 @@ func ParseEvidence(v canon.Value) (*Evidence, error) {
 	in := read(v, []string{"cpu", "gpu", "memory_fingerprint"})
 	e := &Evidence{CPU: withDefaults(in.member("cpu", canon.Object), countMember("attestation_key_cache_age_seconds", 0))}
 	cpu := reader{object: e.CPU}
-	e.Nonce = cpu.text("nonce_echo")
+	e.Nonce, e.HasGPU = cpu.text("nonce_echo"), in.has("gpu")
 	in.check("cpu", cpu.err)
 	if in.has("memory_fingerprint") {
 		e.Sweep = sweepWithDefaults(in.member("memory_fingerprint", canon.Object))

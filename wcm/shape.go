@@ -19,12 +19,13 @@ const (
 	ReceiptShape
 	EvidenceShape
 	ManifestShape
+	QuoteShape
 )
 
 func (s Shape) String() string {
 	return [...]string{
 		"not WCM evidence", "a runtime record", "a memory sweep", "a renewal decision",
-		"a protected-runtime receipt", "an evidence object", "a manifest",
+		"a protected-runtime receipt", "an evidence object", "a manifest", "a CPU quote",
 	}[s]
 }
 
@@ -46,6 +47,8 @@ func Recognize(v canon.Value) Shape {
 		return EvidenceShape
 	case has("release_policy"):
 		return ManifestShape
+	case has("nonce_echo") && has("serving_image_measurement"):
+		return QuoteShape
 	default:
 		return NotWCM
 	}

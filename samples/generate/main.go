@@ -3,12 +3,15 @@ package main
 
 import (
 	"log"
+	"maps"
 
 	"github.com/anchord/anchord/samples"
 )
 
 func main() {
-	if err := samples.CheckedIn().Write("."); err != nil {
+	files := samples.CheckedIn()
+	maps.Copy(files, samples.NewAttempt("release", samples.Start).Case())
+	if err := files.Write("."); err != nil {
 		log.Fatal(err)
 	}
 }
