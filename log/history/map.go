@@ -30,14 +30,19 @@ type Map struct {
 	window uint64               // How far back every size is held.
 	kept   map[uint64]*keptSize // Further sizes.
 
-	hashing sync.Mutex // Held to store the hashes of branches.
+	recent recentKeys
+
+	hashing sync.Mutex // Held to store the hashes of branches, and for the rest.
+	levels  [2][]ref
+	loaded  byte // Keeps the compiler from dropping loads.
 }
 
 // A ref is twice a position in branches, or twice a position in lists plus one.
 type ref uint32
 
-func (r ref) isList() bool     { return r&1 == 1 }
-func (r ref) position() uint32 { return uint32(r >> 1) }
+func listRef(position uint32) ref { return ref(position<<1 | 1) }
+func (r ref) isList() bool        { return r&1 == 1 }
+func (r ref) position() uint32    { return uint32(r >> 1) }
 
 type branch struct {
 	hash     entry.Hash // Zero if not computed since the last change.
@@ -46,6 +51,9 @@ type branch struct {
 	bit      uint8
 	_        uint8
 }
+
+// hashedAt reports whether the stored hash is the one at a size.
+func (b *branch) hashedAt(size uint64) bool { return b.last.get() < size && b.hash != (entry.Hash{}) }
 
 type list struct {
 	id entry.Hash
@@ -80,7 +88,7 @@ func (m *Map) Add(data []byte, leaf *entry.Leaf) (links Links) {
 	leafHash := hashLeaf(data)
 	for kind := range keyKinds {
 		if key, ok := KeyOf(kind, leaf); ok && links[Pair] == 0 {
-			links[kind] = m.extend(key.ID(), &leafHash)
+			links[kind] = m.extend(m.recent.get(&key), &leafHash)
 		}
 	}
 	m.size++
@@ -95,8 +103,9 @@ func (m *Map) Add(data []byte, leaf *entry.Leaf) (links Links) {
 }
 
 // extend appends the entry at m.size to a list, and returns its link.
-func (m *Map) extend(id entry.Hash, leafHash *tlog.Hash) (link uint64) {
-	position := m.touch(&id, m.size)
+func (m *Map) extend(key *recentKey, leafHash *tlog.Hash) (link uint64) {
+	key.list = m.touch(&key.id, key.list)
+	position := key.list.position()
 	l := m.lists.at(position)
 	if l.count.get() > 0 {
 		link = m.size - l.last.get()
@@ -118,13 +127,16 @@ func (m *Map) nearest(id *entry.Hash) uint32 {
 }
 
 // touch finds or inserts a list, and marks the branches above it as changed by the newest entry.
-func (m *Map) touch(id *entry.Hash, index uint64) (position uint32) {
+// If the caller does not know the list, found is zero.
+func (m *Map) touch(id *entry.Hash, found ref) ref {
 	if m.lists.len == 0 {
-		m.top = 1
-		return m.lists.push(list{id: *id})
+		m.top = listRef(m.lists.push(list{id: *id}))
+		return m.top
 	}
-	position = m.nearest(id)
-	split, last, slot := firstDifference(id, &m.lists.at(position).id), newUint48(index), &m.top
+	if found == 0 {
+		found = listRef(m.nearest(id))
+	}
+	split, last, slot := firstDifference(id, &m.lists.at(found.position()).id), newUint48(m.size), &m.top
 	for !slot.isList() {
 		b := m.branches.at(slot.position())
 		if int(b.bit) > split {
@@ -134,12 +146,12 @@ func (m *Map) touch(id *entry.Hash, index uint64) (position uint32) {
 		slot = &b.children[bitOf(id, b.bit)]
 	}
 	if split < idBits {
-		position = m.lists.push(list{id: *id})
+		found = listRef(m.lists.push(list{id: *id}))
 		fork := branch{bit: uint8(split), last: last, children: [2]ref{*slot, *slot}}
-		fork.children[bitOf(id, fork.bit)] = ref(position<<1 | 1)
+		fork.children[bitOf(id, fork.bit)] = found
 		*slot = ref(m.branches.push(fork) << 1)
 	}
-	return position
+	return found
 }
 
 const idBits = 256

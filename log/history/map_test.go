@@ -11,7 +11,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/anchord/anchord/internal/edsig"
 	"github.com/anchord/anchord/internal/memlog"
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/history"
@@ -210,22 +209,4 @@ func FuzzLoadMap(f *testing.F) {
 			t.Error("the tree root changed in a second save")
 		}
 	})
-}
-
-// BenchmarkMap adds entries, with a root after each 50,000.
-func BenchmarkMap(b *testing.B) {
-	for name, leaseLength := range map[string]int{"five-record leases": 5, "one stream": 1 << 30} {
-		b.Run(name, func(b *testing.B) {
-			m, leaf := history.NewMap(1<<17), memlog.Record(0, 0, 0)
-			var data []byte
-			for i := 0; b.Loop(); i++ {
-				binary.BigEndian.PutUint64(leaf.Stream[:], uint64(i/leaseLength))
-				leaf.Signer = edsig.PublicKey(leaf.Stream)
-				data = leaf.Append(data[:0])
-				if m.Add(data, &leaf); i%50_000 == 0 {
-					memlog.Must(m.View(m.Size()))
-				}
-			}
-		})
-	}
 }

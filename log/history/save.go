@@ -238,7 +238,7 @@ func (m *Map) buildBranches() (ok bool) {
 // build returns the subtree, and its newest entry, over lists whose IDs agree before bit.
 func (m *Map) build(keys []uint64, bit int) (_ ref, last uint64, ok bool) {
 	if position := uint32(keys[0]); len(keys) == 1 {
-		return ref(position<<1 | 1), m.lists.at(position).last.get(), true
+		return listRef(position), m.lists.at(position).last.get(), true
 	}
 	for ; bit < idBits; bit++ {
 		if bit%32 == 0 {

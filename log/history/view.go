@@ -35,7 +35,7 @@ func (m *Map) RootAt(size uint64) (entry.Hash, error) {
 	}
 	m.hashing.Lock()
 	defer m.hashing.Unlock()
-	return (&View{m: m, size: size}).hash(m.top), nil
+	return (&View{m: m, size: size}).hashTop(m.top), nil
 }
 
 // View is RootAt, for a caller that also needs proofs. That of a kept size is made once.
@@ -54,7 +54,7 @@ func (m *Map) View(size uint64) (*View, error) {
 	}
 	v := &View{m: m, size: size, top: make(map[ref]entry.Hash, min(m.branches.len, 1<<topBits))}
 	if m.lists.len > 0 {
-		v.root = v.copyTop(m.top)
+		v.root = v.hashTop(m.top)
 	}
 	kept.view.Store(v)
 	return v, nil
@@ -63,21 +63,28 @@ func (m *Map) View(size uint64) (*View, error) {
 // Root is the map's root.
 func (v *View) Root() entry.Hash { return v.root }
 
-func (v *View) copyTop(r ref) entry.Hash {
+// hashTop is hash for a new view, which it gives its copy of the top if it has room for one.
+func (v *View) hashTop(r ref) (hash entry.Hash) {
 	if r.isList() {
 		return v.hash(r)
 	}
 	b := v.m.branches.at(r.position())
-	if b.bit >= topBits {
+	if b.hashedAt(v.size) && (v.top == nil || b.bit >= topBits) {
+		return b.hash
+	} else if b.bit >= topBits {
+		v.m.prefetchStale(r, v.size)
 		return v.hash(r)
 	}
-	sides := [2]entry.Hash{v.copyTop(b.children[0]), v.copyTop(b.children[1])}
-	if b.last.get() >= v.size || b.hash == (entry.Hash{}) {
-		v.top[r] = v.join(b, &sides)
+	sides := [2]entry.Hash{v.hashTop(b.children[0]), v.hashTop(b.children[1])}
+	if b.hashedAt(v.size) {
+		hash = b.hash
 	} else {
-		v.top[r] = b.hash
+		hash = v.join(b, &sides)
 	}
-	return v.top[r]
+	if v.top != nil {
+		v.top[r] = hash
+	}
+	return hash
 }
 
 // hash returns the hash of a subtree at the view's size: zero if it was empty.
@@ -90,7 +97,7 @@ func (v *View) hash(r ref) entry.Hash {
 		return entry.Hash{}
 	}
 	b := v.m.branches.at(r.position())
-	if b.last.get() < v.size && b.hash != (entry.Hash{}) {
+	if b.hashedAt(v.size) {
 		return b.hash
 	}
 	if b.bit < topBits {

@@ -53,6 +53,7 @@ type Index struct {
 	file      *file // Nil during Check.
 	nextSave  uint64
 	broken    error
+	parsed    [tiles.Width]entry.Leaf
 	awaited   map[uint64]uint64 // From a kept size to the index of a seal that is still to be read.
 
 	mu       sync.RWMutex
@@ -153,16 +154,20 @@ func (x *Index) advance(ctx context.Context, size uint64) error {
 
 func (x *Index) follow(ctx context.Context, size uint64) error {
 	var falseSeal error
-	err := x.read(ctx, x.m.Size(), size, func(_ uint64, leaves [][]byte) error {
-		for len(leaves) > 0 {
-			added, seal, err := x.add(leaves)
-			if err != nil {
-				return err
+	err := x.read(ctx, x.m.Size(), size, func(first uint64, data [][]byte) (err error) {
+		leaves := x.parsed[:len(data)]
+		for i := range data {
+			if leaves[i], err = entry.Parse(data[i]); err != nil {
+				return fmt.Errorf("entry %d: %w", first+uint64(i), err)
 			}
-			if seal {
-				falseSeal = cmp.Or(falseSeal, x.noticeSeal(x.m.Size()-1, leaves[added-1]))
+		}
+		x.m.Prefetch(leaves)
+		for len(data) > 0 {
+			n := x.add(data, leaves)
+			if leaves[n-1].Kind == entry.Seal {
+				falseSeal = cmp.Or(falseSeal, x.noticeSeal(x.m.Size()-1, data[n-1]))
 			}
-			leaves = leaves[added:]
+			data, leaves = data[n:], leaves[n:]
 		}
 		return x.saveIfDue(ctx)
 	})
@@ -199,20 +204,16 @@ func (x *Index) leaves(ctx context.Context, from, to uint64) ([][]byte, error) {
 	return leaves, nil
 }
 
-// add takes leaves up to and including the first seal.
-func (x *Index) add(leaves [][]byte) (added int, seal bool, err error) {
+// add takes leaves up to and including the first seal, and counts them.
+func (x *Index) add(data [][]byte, leaves []entry.Leaf) int {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	for i, data := range leaves {
-		leaf, err := entry.Parse(data)
-		if err != nil {
-			return i, false, fmt.Errorf("entry %d: %w", x.m.Size(), err)
-		}
-		x.links.push(x.m.Add(data, &leaf))
-		if x.tally.Counts[leaf.Kind]++; leaf.Kind == entry.Seal {
-			return i + 1, true, nil
+	for i := range leaves {
+		x.links.push(x.m.Add(data[i], &leaves[i]))
+		if x.tally.Counts[leaves[i].Kind]++; leaves[i].Kind == entry.Seal {
+			return i + 1
 		}
 		x.tally.EvidenceEnd = x.m.Size()
 	}
-	return len(leaves), false, nil
+	return len(leaves)
 }
