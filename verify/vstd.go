@@ -25,7 +25,7 @@ type VSTDOptions struct {
 	Prior []byte
 	// Nonces are the verifier's own challenges, in base64 or hex. A verified attestation must answer each.
 	Nonces []string
-	// Spent is the path of the ledger of receipt ids and nonces. Only a PASS is entered there.
+	// Spent is the path of the ledger of receipt ids and nonces. A receipt is entered only if it otherwise passes.
 	Spent string
 	// Claim, the id of one of a receipt's claims, makes the verdict that claim's.
 	Claim string
@@ -58,8 +58,12 @@ func VSTD(ctx context.Context, trust *Trust, content []byte, options VSTDOptions
 	if evidence.Receipt == nil && (options.Claim != "" || options.Totals) {
 		return nil, fmt.Errorf("only a receipt has claims and totals, and this is the wrong kind of file: %s", evidence.Kind)
 	}
+	var challenged map[vstd.Nonce]bool
+	if evidence.Receipt != nil {
+		challenged = evidence.Receipt.Nonces()
+	}
 	for _, text := range options.Nonces {
-		nonce, err := readNonce(text, evidence.Receipt)
+		nonce, err := readNonce(text, challenged)
 		if err != nil {
 			return nil, err
 		}
@@ -100,7 +104,7 @@ func (o VSTDOptions) inform(verifier *vstd.Verifier) (err error) {
 }
 
 // readNonce takes the reading of text that the receipt uses, since hex digits are often valid base64 too.
-func readNonce(text string, receipt *vstd.Receipt) (vstd.Nonce, error) {
+func readNonce(text string, challenged map[vstd.Nonce]bool) (vstd.Nonce, error) {
 	var readings []vstd.Nonce
 	bare := strings.TrimRight(strings.TrimSpace(text), "=")
 	for _, decode := range []func(string) ([]byte, error){hex.DecodeString, base64.RawStdEncoding.DecodeString, base64.RawURLEncoding.DecodeString} {
@@ -111,10 +115,7 @@ func readNonce(text string, receipt *vstd.Receipt) (vstd.Nonce, error) {
 	if len(readings) == 0 {
 		return "", fmt.Errorf("the nonce %.100q is neither base64 nor hex", text)
 	}
-	if receipt == nil {
-		return readings[0], nil
-	}
-	return readings[max(0, slices.IndexFunc(readings, receipt.Challenged))], nil
+	return readings[max(0, slices.IndexFunc(readings, func(n vstd.Nonce) bool { return challenged[n] }))], nil
 }
 
 // spend enters a receipt that has passed in the ledger, and fails it if it is there already.

@@ -86,7 +86,7 @@ func (v vstdReport) addPasses() {
 	case vstd.RecordFile:
 		v.Claim = fmt.Sprintf("the history of %.100q is authentic and unbroken", v.evidence.Records[0].Device)
 		if timeline := v.result.Records[0].Timeline; len(timeline) > 0 {
-			v.Claim += " up to " + timeline[len(timeline)-1].Position.String()
+			v.Claim += fmt.Sprint(" up to ", timeline[len(timeline)-1].Position)
 		}
 	case vstd.AnchorFile:
 		v.Claim = "the anchors are authentic and none conflict"

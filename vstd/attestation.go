@@ -2,7 +2,6 @@ package vstd
 
 import (
 	"encoding/base64"
-	"slices"
 	"time"
 )
 
@@ -173,10 +172,13 @@ func (r *receiptChecker) checkOwnNonces() (answers []Answer) {
 	return answers
 }
 
-// Challenged reports whether one of the receipt's challenges has this nonce.
-func (r *Receipt) Challenged(nonce Nonce) bool {
-	return slices.ContainsFunc(r.Challenges, func(challenge Challenge) bool {
-		own, ok := parseNonce(challenge.Nonce)
-		return ok && own == nonce
-	})
+// Nonces returns the set of nonces in the receipt's challenges.
+func (r *Receipt) Nonces() map[Nonce]bool {
+	nonces := make(map[Nonce]bool, len(r.Challenges))
+	for _, challenge := range r.Challenges {
+		if nonce, ok := parseNonce(challenge.Nonce); ok {
+			nonces[nonce] = true
+		}
+	}
+	return nonces
 }

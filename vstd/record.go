@@ -88,7 +88,7 @@ func (r *Record) Timeline() Timeline {
 	for i := range events {
 		events[i] = &r.Events[i]
 	}
-	slices.SortFunc(events, func(a, b *Event) int { return a.Position.Compare(b.Position) })
+	slices.SortFunc(events, func(a, b *Event) int { return a.Compare(b.Position) })
 	return events
 }
 

@@ -97,16 +97,14 @@ func (r *receiptChecker) checkReplay() {
 	if prior.ID == r.receipt.ID {
 		r.fail(S2, "replay: a different receipt with the id %.100q was accepted earlier", prior.ID)
 	}
-	ids, nonces := set[string]{}, set[Nonce]{}
+	ids, nonces := set[string]{}, prior.Nonces()
 	for _, challenge := range prior.Challenges {
-		nonce, _ := parseNonce(challenge.Nonce)
 		ids.add(challenge.ID)
-		nonces.add(nonce)
 	}
 	// An unverified answer is not enough, since the host can write one itself.
 	fresh := verdict.Fail
 	for _, a := range r.attestations {
-		if !ids.has(a.ChallengeID) && !nonces.has(a.nonce) {
+		if !ids.has(a.ChallengeID) && !nonces[a.nonce] {
 			if a.judgement == verified {
 				return
 			}

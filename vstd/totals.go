@@ -15,7 +15,10 @@ type Total struct {
 }
 
 // Each quantity is added once for every device in scope, so a small receipt can ask for a great deal.
-const maxAdditions = 1 << 22
+const (
+	maxAdditions = 1 << 22
+	maxTotals    = 1 << 18
+)
 
 type sum struct {
 	amount
@@ -49,8 +52,8 @@ func (r *Receipt) Totals() ([]Total, Problems) {
 				if !logical {
 					devices = []string{scope}
 				}
-				if room -= len(devices); room < 0 {
-					problems.warn(Aggregation, "the totals take more than %d additions", maxAdditions)
+				if room -= len(devices); room < 0 || len(sums) > maxTotals {
+					problems.warn(Aggregation, "there are more than %d totals or %d additions", maxTotals, maxAdditions)
 					return nil, problems
 				}
 				for _, device := range devices {

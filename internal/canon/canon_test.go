@@ -213,7 +213,8 @@ func FuzzAgainstOtherReaders(f *testing.F) {
 			}
 		}
 		if value.Kind == canon.Array || value.Kind == canon.Object {
-			if again, err := cursor.Value(len(data)); err != nil || cursorErr != nil || !reflect.DeepEqual(again, value) {
+			again, err := cursor.Value(len(data))
+			if read, _ := plain(again); err != nil || cursorErr != nil || !reflect.DeepEqual(read, got) {
 				t.Fatalf("the cursor read %v (%v, %v)", again, cursorErr, err)
 			}
 		}
