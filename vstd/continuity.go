@@ -36,6 +36,7 @@ type recordChecker struct {
 }
 
 func (c *checker) checkRecord(record *Record) *Continuity {
+	judgements := c.judgeEvents(record.Events)
 	r := recordChecker{
 		checker: c, name: label{"the record of", record.Device},
 		Continuity: &Continuity{
@@ -48,6 +49,11 @@ func (c *checker) checkRecord(record *Record) *Continuity {
 	r.declareEpochs()
 	r.checkUniqueness()
 	r.checkEvents()
+	for i, j := range judgements() {
+		if event := &record.Events[i]; r.signed(j, event.place(), event.Signature) {
+			r.VerifiedEvents++
+		}
+	}
 	r.checkAnchors()
 	r.checkResets()
 	return r.Continuity
@@ -67,9 +73,8 @@ func (r *recordChecker) gap(rule Rule, format string, args ...any) {
 	r.warn(rule, format, args...)
 }
 
-// signed applies C10 and S3 to one envelope.
-func (r *recordChecker) signed(what place, envelope *Envelope, root Digest, signer string) bool {
-	j := r.judge(envelope, root, only(signer))
+// signed weighs what became of one envelope (C10, S3).
+func (r *recordChecker) signed(j judgement, what place, envelope *Envelope) bool {
 	switch {
 	case j == verified:
 		return true
@@ -129,11 +134,6 @@ func (r *recordChecker) checkEvents() {
 		} else {
 			r.fail(C2, "%s lies in an epoch that no reset declares", event.place())
 		}
-		if event.ComputeRoot() != event.RollingRoot {
-			r.fail(C9, "%s was edited: its members do not give its rolling root", event.place())
-		} else if r.signed(event.place(), event.Signature, event.RollingRoot, event.Device) {
-			r.VerifiedEvents++
-		}
 	}
 }
 
@@ -187,7 +187,7 @@ func (r *recordChecker) checkAnchors() {
 		} else if event.RollingRoot != anchor.RollingRoot {
 			r.fail(C12, "%s has another root than the event there", anchor.place())
 		}
-		r.signed(anchor.place(), &anchor.Signature, anchor.RollingRoot, anchor.ProviderID)
+		r.signed(r.judgeAnchor(anchor), anchor.place(), &anchor.Signature)
 	}
 }
 

@@ -139,6 +139,23 @@ func TestProblemsAreCountedNotListed(t *testing.T) {
 	}
 }
 
+func TestEveryShareOfALongRecordIsChecked(t *testing.T) {
+	device := emulator.New("test", "a", start)
+	for range 1366 {
+		device.Run("job")
+	}
+	record := device.Record()
+	n := len(record.Events)
+	edited := []int{0, n/2 - 1, n / 2, n - 1}
+	for _, i := range edited {
+		record.Events[i].PayloadDigest[0]++
+	}
+	result := (&vstd.Verifier{Keys: emulator.Keys(device)}).Verify(parsed(*record))
+	if expect(t, result.Problems, "FAIL C9"); result.Records[0].VerifiedEvents != n-len(edited) {
+		t.Errorf("%d of %d events verified", result.Records[0].VerifiedEvents, n)
+	}
+}
+
 func BenchmarkRecord(b *testing.B) {
 	device := emulator.New("test", "a", start)
 	for range 33_333 {

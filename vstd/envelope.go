@@ -7,6 +7,8 @@ import (
 	"encoding/hex"
 	"fmt"
 	"hash"
+	"runtime"
+	"sync"
 )
 
 // HMACAlgorithm is the one algorithm that VSTD-3 defines.
@@ -56,24 +58,26 @@ func (m *mac) sum(digest Digest) []byte {
 type judgement uint8
 
 const (
-	verified judgement = iota
-	noKey
+	noKey judgement = iota
+	verified
 	unknownAlgorithm
 	unsigned
 	otherDigest
 	otherOwner
 	badMAC
+	otherRoot // The event does not hash to the root that it states.
 )
 
 // skipped reports whether only the verifier's own lack kept the envelope from being checked.
 func (j judgement) skipped() bool { return j == noKey || j == unknownAlgorithm }
 
-// A keyring judges envelopes for one verification.
+// A keyring judges envelopes for one goroutine.
 type keyring struct {
-	keys     HMACKeys
-	macs     map[string]*mac
-	verified int
+	keys HMACKeys
+	macs map[string]*mac
 }
+
+func newKeyring(keys HMACKeys) keyring { return keyring{keys, map[string]*mac{}} }
 
 // judge checks that an envelope covers digest and that an owner who may sign it did.
 func (k *keyring) judge(envelope *Envelope, digest Digest, maySign func(owner string) bool) judgement {
@@ -101,8 +105,41 @@ func (k *keyring) judge(envelope *Envelope, digest Digest, maySign func(owner st
 	if tag, ok := appendBase64(m.seen[:0], envelope.Signature); !ok || !hmac.Equal(tag, m.sum(digest)) {
 		return badMAC
 	}
-	k.verified++
 	return verified
+}
+
+// eventsPerCore is the least work that pays for a goroutine.
+const eventsPerCore = 2048
+
+// judgeEvents starts hashing events and checking their HMACs, on every core if
+// there are many. The function that it returns waits for the judgements.
+func (k *keyring) judgeEvents(events []Event) func() []judgement {
+	judgements := make([]judgement, len(events))
+	judge := func(k keyring, from, to int) {
+		for i := from; i < to; i++ {
+			if event := &events[i]; event.ComputeRoot() != event.RollingRoot {
+				judgements[i] = otherRoot
+			} else {
+				judgements[i] = k.judge(event.Signature, event.RollingRoot, only(event.Device))
+			}
+		}
+	}
+	var workers sync.WaitGroup
+	cores := min(runtime.GOMAXPROCS(0), len(events)/eventsPerCore)
+	for core := range cores {
+		workers.Go(func() { judge(newKeyring(k.keys), len(events)*core/cores, len(events)*(core+1)/cores) })
+	}
+	if cores == 0 {
+		judge(*k, 0, len(events))
+	}
+	return func() []judgement {
+		workers.Wait()
+		return judgements
+	}
+}
+
+func (k *keyring) judgeAnchor(anchor *Anchor) judgement {
+	return k.judge(&anchor.Signature, anchor.RollingRoot, only(anchor.ProviderID))
 }
 
 func only(signer string) func(string) bool { return func(owner string) bool { return owner == signer } }
@@ -120,6 +157,8 @@ func (c *checker) explain(rule Rule, j judgement, signed fmt.Stringer, envelope 
 		c.fail(rule, "the signature on %s covers something else", signed)
 	case otherOwner:
 		c.fail(S3, "%s is signed with key %.100q, which belongs to %.100q", signed, envelope.KeyID, c.Keys[envelope.KeyID].Owner)
+	case otherRoot:
+		c.fail(C9, "%s was edited: its members do not give its rolling root", signed)
 	case badMAC:
 		c.fail(rule, "the HMAC on %s does not verify", signed)
 	}

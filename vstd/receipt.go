@@ -158,8 +158,8 @@ func (r *receiptChecker) about(rule Rule, kind, id string) subject {
 	return subject{&r.Problems, rule, label{kind, id}}
 }
 
-func (c *checker) checkReceipt(receipt *Receipt) ([]Recomputed, []Answer) {
-	r := &receiptChecker{checker: c, receipt: receipt, digest: receipt.Digest()}
+func (c *checker) checkReceipt(receipt *Receipt, digest Digest) ([]Recomputed, []Answer) {
+	r := &receiptChecker{checker: c, receipt: receipt, digest: digest}
 	r.checkDigestAndIDs()                    // R1
 	r.checkIdentities()                      // R2, S8
 	r.checkPartitions()                      // R3

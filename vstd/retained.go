@@ -20,7 +20,7 @@ func (c *checker) checkLoggedAnchors(evidence *Evidence) {
 	for i := range anchors {
 		anchor := &anchors[i]
 		name := place{"the logged anchor", anchor.Device, anchor.Position}
-		c.explain(S1, c.judge(&anchor.Signature, anchor.RollingRoot, only(anchor.ProviderID)), name, &anchor.Signature)
+		c.explain(S1, c.judgeAnchor(anchor), name, &anchor.Signature)
 		if root, ok := roots[name]; ok && root != anchor.RollingRoot {
 			c.fail(S1, "fork: %s has two different roots", name)
 		} else if same := byID[anchor.ID]; same != nil && *same != *anchor {
