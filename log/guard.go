@@ -82,7 +82,7 @@ func (g *guard) advance(tree store.Tree) error {
 func (g *guard) hold(tree, past store.Tree) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	err := g.log.extends(ctx, tree, past, "a checkpoint that it signed")
+	err := extends(ctx, g.log.prover, tree, past, "a checkpoint that it signed")
 	if errors.Is(err, ErrWouldFork) {
 		g.log.halt(err)
 	}

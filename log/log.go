@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"sync"
 	"time"
@@ -45,6 +44,9 @@ type Config struct {
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
 }
+
+// ReadOnlySuffix follows IndexPath in the name of the index that a read-only log keeps.
+const ReadOnlySuffix = ".read-only"
 
 // A Log is safe for concurrent use.
 type Log struct {
@@ -104,12 +106,13 @@ func Open(ctx context.Context, config Config) (_ *Log, err error) {
 		}
 	}()
 	l.metrics = newMetrics(l)
-	stored, err := l.backend.ReadCheckpoint(ctx)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	stored, err := l.checkPast(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if err := l.checkPast(ctx, stored); err != nil {
-		return nil, err
+	if config.ReadOnly != "" {
+		// A copy that has gone back would rebuild the index, and so forget how far the log once was.
+		config.IndexPath += ReadOnlySuffix
 	}
 	if l.index, err = index.Open(ctx, config.IndexPath, l.backend, config.Logger); err != nil {
 		return nil, err

@@ -25,6 +25,7 @@ type writer struct {
 
 	mu     sync.Mutex
 	conn   *sql.Conn
+	exec   func(*sql.Stmt, ...any) error
 	failed error // Set by a write of unknown outcome; nothing is written afterwards.
 
 	begin, commit, rollback                                    *sql.Stmt
@@ -40,7 +41,11 @@ type writer struct {
 }
 
 func (s *Store) loadWriter(ctx context.Context) (err error) {
-	w := &writer{edge: s.durable.Load().edge.Snapshot()}
+	head := s.durable.Load()
+	if head.edge.Size() != head.Size || head.edge.Root() != head.Root {
+		return fmt.Errorf("%w: its right edge does not hash to the root stored for size %d; run 'anchord fsck' and restore a backup", ErrDamaged, head.Size)
+	}
+	w := &writer{edge: head.edge.Snapshot(), exec: execute}
 	if w.fingerprints, err = s.loadSeen(ctx); err != nil {
 		return err
 	}
@@ -49,7 +54,8 @@ func (s *Store) loadWriter(ctx context.Context) (err error) {
 	}
 	// A killed process can leave a commit that was written but never synced.
 	// Rewriting it makes it durable before anything is signed for it.
-	_, err = w.conn.ExecContext(ctx, `PRAGMA wal_checkpoint(PASSIVE)`)
+	// secure_delete keeps stray copies of objects out of pages, so that Erase finds them all.
+	_, err = w.conn.ExecContext(ctx, `PRAGMA wal_checkpoint(PASSIVE); PRAGMA secure_delete = FAST`)
 	if err == nil {
 		err = prepareAll(ctx, w.conn, map[**sql.Stmt]string{
 			&w.begin: `BEGIN IMMEDIATE`, &w.commit: `COMMIT`, &w.rollback: `ROLLBACK`,
@@ -68,7 +74,7 @@ func (s *Store) loadWriter(ctx context.Context) (err error) {
 
 func (w *writer) close() error { return w.conn.Close() }
 
-func exec(statement *sql.Stmt, args ...any) error {
+func execute(statement *sql.Stmt, args ...any) error {
 	_, err := statement.Exec(args...)
 	return err
 }
@@ -81,7 +87,7 @@ func (w *writer) transact(write func() error) error {
 	}
 	w.writingSince.Store(new(time.Now()))
 	defer w.writingSince.Store(nil)
-	err := exec(w.begin)
+	err := w.exec(w.begin)
 	if sqlitedb.IsBusy(err) {
 		return fmt.Errorf("%w: another program is writing to the log's file", store.ErrUnavailable)
 	}
@@ -89,10 +95,10 @@ func (w *writer) transact(write func() error) error {
 		err = write()
 	}
 	if err == nil {
-		err = exec(w.commit)
+		err = w.exec(w.commit)
 	}
 	if err != nil {
-		_ = exec(w.rollback) // SQLite may have done so already.
+		_ = w.exec(w.rollback) // SQLite may have done so already.
 		w.failed = fmt.Errorf("a write to the log's file failed: %w", err)
 	}
 	return w.failed
@@ -104,6 +110,8 @@ type arrival struct {
 	data  []byte
 	hash  tlog.Hash
 	index tessera.Index
+	// imported keeps it even if it repeats an entry, as the other back end may.
+	imported bool
 }
 
 // commit stores, in one transaction, each arrival that the log does not hold yet.
@@ -115,7 +123,7 @@ func (s *Store) commit(arrivals []*arrival) error {
 		w.pending, w.first = w.pending[:0], w.edge.Size()
 		for _, a := range arrivals {
 			index, duplicate, err := s.find(context.Background(), a.Leaf.Object, w.pending)
-			if err == nil && !duplicate {
+			if duplicate = duplicate && !a.imported; err == nil && !duplicate {
 				index, err = s.place(a)
 			}
 			if err != nil {
@@ -152,9 +160,9 @@ func (s *Store) place(a *arrival) (uint64, error) {
 	s.seen.add(fingerprintOf(a.Leaf.Object), index)
 	for _, tile := range w.edge.Append(a.hash) {
 		root := tile.Root()
-		err := exec(w.insertTile, tileID(tile.Level, tile.Index), root[:], tile.Bytes(tiles.Width))
+		err := w.exec(w.insertTile, tileID(tile.Level, tile.Index), root[:], tile.Bytes(tiles.Width))
 		if err == nil && tile.Level == 0 {
-			err = exec(w.insertFingerprints, tile.Index, w.fingerprints)
+			err = w.exec(w.insertFingerprints, tile.Index, w.fingerprints)
 			w.fingerprints = w.fingerprints[:0]
 		}
 		if err != nil {
@@ -165,7 +173,7 @@ func (s *Store) place(a *arrival) (uint64, error) {
 }
 
 func (w *writer) flushRun(root []byte) error {
-	err := exec(w.insertRun, w.first, root, w.leaves, w.objects)
+	err := w.exec(w.insertRun, w.first, root, w.leaves, w.objects)
 	w.first, w.leaves, w.objects = w.edge.Size(), w.leaves[:0], w.objects[:0]
 	return err
 }
@@ -173,19 +181,5 @@ func (w *writer) flushRun(root []byte) error {
 func (w *writer) saveCheckpoint(note []byte) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.transact(func() error { return exec(w.storeCheckpoint, note) })
-}
-
-// Import appends leaves exactly as another copy of this log holds them, with no
-// objects. It is for a store that has no appender.
-func (s *Store) Import(leaves [][]byte) error {
-	arrivals := make([]*arrival, len(leaves))
-	for i, data := range leaves {
-		leaf, err := entry.Parse(data)
-		if err != nil {
-			return err
-		}
-		arrivals[i] = &arrival{Item: store.Item{Leaf: &leaf}, data: data, hash: tlog.RecordHash(data)}
-	}
-	return s.commit(arrivals)
+	return w.transact(func() error { return w.exec(w.storeCheckpoint, note) })
 }

@@ -19,10 +19,10 @@ import (
 
 const stalledAfter = 10 * time.Second
 
-// A run is the leaves of one row.
+// A run is the leaves, or the objects, of one row.
 type run struct {
-	first  uint64
-	leaves [][]byte
+	first uint64
+	items [][]byte
 }
 
 func parseRun(first uint64, bundle []byte) (run, error) {
@@ -33,7 +33,7 @@ func parseRun(first uint64, bundle []byte) (run, error) {
 	return run{first, leaves}, nil
 }
 
-func (r run) end() uint64 { return r.first + uint64(len(r.leaves)) }
+func (r run) end() uint64 { return r.first + uint64(len(r.items)) }
 
 // Tree returns the tree as of the last durable commit.
 func (s *Store) Tree(context.Context) (store.Tree, error) { return s.durable.Load().Tree, nil }
@@ -55,7 +55,7 @@ func (s *Store) Leaves(ctx context.Context, from, to uint64) ([][]byte, error) {
 		return nil, store.ErrNotFound
 	}
 	if r, ok := s.runs.Get(from / tiles.Width); ok && r.first <= from && to <= r.end() {
-		return r.leaves[from-r.first : to-r.first : to-r.first], nil
+		return r.items[from-r.first : to-r.first : to-r.first], nil
 	}
 	return s.readLeaves(ctx, from, to)
 }
@@ -82,7 +82,7 @@ func (s *Store) readLeaves(ctx context.Context, from, to uint64) ([][]byte, erro
 			break
 		}
 		end := min(to, r.end())
-		leaves, from = append(leaves, r.leaves[from-r.first:end-r.first]...), end
+		leaves, from = append(leaves, r.items[from-r.first:end-r.first]...), end
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -125,16 +125,21 @@ func (s *Store) Hashes(ctx context.Context, level uint8, index uint64, width int
 
 // Object returns an entry's archived object.
 func (s *Store) Object(ctx context.Context, logged *entry.Logged) ([]byte, error) {
-	var first uint64
-	var packed blob
-	if err := s.selectObjects.QueryRowContext(context.WithoutCancel(ctx), logged.Index).Scan(&first, &packed); err != nil {
-		return nil, err
+	r := s.archived.Load()
+	if r == nil || logged.Index < r.first || logged.Index >= r.end() {
+		r = new(run)
+		var packed blob
+		if err := s.selectObjects.QueryRowContext(context.WithoutCancel(ctx), logged.Index).Scan(&r.first, &packed); err != nil {
+			return nil, err
+		}
+		if r.items = splitObjects(packed); s.writer == nil {
+			s.archived.Store(r)
+		}
 	}
-	objects := splitObjects(packed)
-	if logged.Index-first >= uint64(len(objects)) {
+	if logged.Index >= r.end() {
 		return nil, fmt.Errorf("%w: the archive is cut short at entry %d", ErrDamaged, logged.Index)
 	}
-	if object := objects[logged.Index-first]; len(object) > 0 {
+	if object := r.items[logged.Index-r.first]; len(object) > 0 {
 		return object, nil
 	}
 	return nil, store.ErrNotArchived
@@ -158,6 +163,9 @@ func splitObjects(column blob) (objects [][]byte) {
 
 // ReadCheckpoint returns the last checkpoint that was stored, or fs.ErrNotExist.
 func (s *Store) ReadCheckpoint(ctx context.Context) (note []byte, err error) {
+	if s.snapshot != nil {
+		return s.snapshot, nil
+	}
 	if s.writer != nil {
 		if latest := s.writer.published.Load(); latest != nil {
 			return *latest, nil

@@ -11,6 +11,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -43,6 +44,11 @@ type Store struct {
 
 	selectRuns, selectTile, selectObjects *sql.Stmt
 
+	// A store that was opened to read keeps its checkpoint, and the objects that it read last.
+	// A server keeps no objects, since another process may erase them.
+	snapshot []byte
+	archived atomic.Pointer[run]
+
 	seen    *seen   // Nil in a store that was opened to read.
 	writer  *writer // Likewise.
 	driver  *driver // Nil until Driver is called.
@@ -65,7 +71,7 @@ func OpenReader(ctx context.Context, path string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return load(ctx, db, path, (*Store).loadHead)
+	return load(ctx, db, path, (*Store).loadSnapshot)
 }
 
 // Open opens a log to append to it.
@@ -91,11 +97,15 @@ func load(ctx context.Context, db *sql.DB, path string, steps ...func(*Store, co
 	return s, nil
 }
 
+const (
+	holder        = `(SELECT max(first) FROM runs WHERE first <= ?1)`
+	selectObjects = `SELECT first, objects FROM runs WHERE first = ` + holder
+)
+
 func (s *Store) prepare(ctx context.Context) error {
-	const holder = `(SELECT max(first) FROM runs WHERE first <= ?1)`
 	return prepareAll(ctx, s.db, map[**sql.Stmt]string{
 		&s.selectRuns:    `SELECT first, leaves FROM runs WHERE first >= ` + holder + ` AND first < ?2 ORDER BY first`,
-		&s.selectObjects: `SELECT first, objects FROM runs WHERE first = ` + holder,
+		&s.selectObjects: selectObjects,
 		&s.selectTile:    `SELECT hashes FROM tiles WHERE id = ?`,
 	})
 }
@@ -113,8 +123,16 @@ func prepareAll(ctx context.Context, db preparer, queries map[**sql.Stmt]string)
 	return nil
 }
 
-// loadHead rebuilds the right edge from at most 255 rows a level, and holds it
-// against the root that was stored with the last commit.
+// loadSnapshot takes the checkpoint before the tree, which a server may be growing.
+func (s *Store) loadSnapshot(ctx context.Context) (err error) {
+	if s.snapshot, err = s.ReadCheckpoint(ctx); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return s.loadHead(ctx)
+}
+
+// loadHead rebuilds the right edge from at most 255 rows a level. It may differ
+// from the stored root: a writer refuses that, and a reader can find out why.
 func (s *Store) loadHead(ctx context.Context) error {
 	var first uint64
 	var root, bundle []byte
@@ -145,11 +163,9 @@ func (s *Store) loadHead(ctx context.Context) error {
 		}
 		partials = append(partials, roots)
 	}
-	edge := tiles.RestoreEdge(partials)
-	if got := edge.Root(); edge.Size() != size || string(got[:]) != string(root) {
-		return fmt.Errorf("%w: its right edge does not hash to the root stored for size %d", ErrDamaged, size)
-	}
-	s.setHead(edge)
+	stored := &head{store.Tree{Size: size}, tiles.RestoreEdge(partials)}
+	copy(stored.Root[:], root)
+	s.durable.Store(stored)
 	return nil
 }
 
