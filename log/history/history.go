@@ -78,6 +78,10 @@ var ErrMalformed = errors.New("not a history")
 
 // Parse reads a history and verifies nothing. Its errors wrap ErrMalformed or ErrNewerFormat.
 func Parse(data []byte) (*History, error) {
+	// A history is mostly hashes. A run of empty elements would take fifty times its size in memory.
+	if bytes.Count(data, []byte(",")) > 4096+len(data)/16 {
+		return nil, fmt.Errorf("%w: it has too many values for its size", ErrMalformed)
+	}
 	var h History
 	err := json.Unmarshal(data, &h)
 	if err != nil { // A newer format may give the other members other types.

@@ -255,18 +255,19 @@ func TestFutureCosignatureDoesNotCount(t *testing.T) {
 
 func TestParse(t *testing.T) {
 	for document, want := range map[string]error{
-		`{"version":1,"comment":[1]}`:        nil,
-		`{"version":2,"checkpoint":{}}`:      history.ErrNewerFormat,
-		`{"version":1,"checkpoint":{}}`:      history.ErrMalformed,
-		`{"version":1,"version":1}`:          history.ErrMalformed,
-		`{"version":1}{"version":1}`:         history.ErrMalformed,
-		`{"version":1,"lists":[{"key":""}]}`: history.ErrMalformed,
-		`{}`:                                 history.ErrMalformed,
-		`null`:                               history.ErrMalformed,
-		``:                                   history.ErrMalformed,
+		`{"version":1,"comment":[1]}`:                                    nil,
+		`{"version":2,"checkpoint":{}}`:                                  history.ErrNewerFormat,
+		`{"version":1,"checkpoint":{}}`:                                  history.ErrMalformed,
+		`{"version":1,"version":1}`:                                      history.ErrMalformed,
+		`{"version":1}{"version":1}`:                                     history.ErrMalformed,
+		`{"version":1,"lists":[{"key":""}]}`:                             history.ErrMalformed,
+		`{"version":1,"lists":[{}` + strings.Repeat(",{}", 10000) + `]}`: history.ErrMalformed,
+		`{}`:   history.ErrMalformed,
+		`null`: history.ErrMalformed,
+		``:     history.ErrMalformed,
 	} {
 		if _, err := history.Parse([]byte(document)); !errors.Is(err, want) {
-			t.Errorf("%s: got %v, want %v", document, err, want)
+			t.Errorf("%.60s: got %v, want %v", document, err, want)
 		}
 	}
 }
