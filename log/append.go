@@ -74,7 +74,7 @@ func (l *Log) add(ctx context.Context, items []store.Item) ([]Placement, error) 
 	}
 	placements := make([]Placement, 0, len(items))
 	indices, err := l.backend.Append(ctx, items, func(ctx context.Context, item store.Item) tessera.IndexFuture {
-		item.Leaf.LoggedAt = l.clock.stamp()
+		item.Leaf.LoggedAt = l.clock.stamp(item.NotBefore)
 		leaf := item.Leaf.Marshal()
 		placements = append(placements, Placement{Leaf: leaf})
 		return l.appender.Add(ctx, tessera.NewEntry(leaf))

@@ -30,10 +30,13 @@ func newClock(ctx context.Context, l *Log) (*clock, error) {
 	return c, err
 }
 
-func (c *clock) stamp() time.Time {
+func (c *clock) stamp(notBefore time.Time) time.Time {
 	now := c.now().UTC().Truncate(time.Microsecond) // Also drops the monotonic reading.
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if notBefore.After(c.last) {
+		c.last = notBefore
+	}
 	if behind := c.last.Sub(now); behind < 0 {
 		c.last = now
 	} else if behind > time.Second {

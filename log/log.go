@@ -4,6 +4,7 @@
 package log
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -136,7 +137,7 @@ func (l *Log) startAppending(ctx context.Context) (err error) {
 	}
 	options := tessera.NewAppendOptions().WithCheckpointSigner(l.guard).WithCheckpointInterval(l.config.WitnessInterval).
 		WithCheckpointRepublishInterval(max(l.config.WitnessInterval, cmp.Or(l.config.IdleInterval, 15*time.Second)))
-	hooks := store.Hooks{Options: options, Published: l.publish, Failed: l.halt}
+	hooks := store.Hooks{Options: options, Signer: l.guard, Published: l.publish, Found: l.found, Failed: l.halt}
 	if l.witnesses != nil {
 		options.WithWitnesses(l.witnesses.Group(), nil)
 		hooks.Witnesses = l.witnesses.HTTPClient()
@@ -167,6 +168,21 @@ func (l *Log) publish(signed []byte) {
 			s.published = Published{n.Checkpoint, signed, time.Now()}
 		}
 	})
+}
+
+// found takes in a checkpoint from shared storage, which may be another front end's and lack cosignatures.
+func (l *Log) found(signed []byte) error {
+	n, err := l.config.Policy.VerifyLog(signed)
+	if err != nil {
+		return fmt.Errorf("the stored checkpoint is not this log's: %w", err)
+	}
+	if err := l.guard.observe(n.Checkpoint); err != nil {
+		return err
+	}
+	if _, err := l.config.Policy.Verify(signed); err == nil && !bytes.Equal(signed, l.Published().Note) {
+		l.publish(signed)
+	}
+	return nil
 }
 
 // halt stops signing and admission for good. Reads carry on.

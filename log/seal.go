@@ -85,7 +85,9 @@ func (s *sealer) step(ctx context.Context, published Published) (unsealed bool, 
 		return true, err
 	}
 	s.awaited = placed[0].Index + 1
-	s.metrics.added[entry.Seal].Inc()
+	if !placed[0].Duplicate { // Another front end may have come first.
+		s.metrics.added[entry.Seal].Inc()
+	}
 	return false, nil
 }
 

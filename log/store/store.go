@@ -6,8 +6,10 @@ import (
 	"errors"
 	"math"
 	"net/http"
+	"time"
 
 	"github.com/transparency-dev/tessera"
+	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/anchord/anchord/log/entry"
@@ -27,6 +29,8 @@ var (
 type Item struct {
 	Leaf   *entry.Leaf
 	Object []byte // For the archive; nil if it is off, and for a seal.
+	// NotBefore is the time of the last entry, if another front end may have stamped it.
+	NotBefore time.Time
 }
 
 // A Tree is the size and root of the stored entries.
@@ -54,10 +58,15 @@ type Reader interface {
 type Hooks struct {
 	// Options are what tessera.NewAppender will get. A back end may adjust them to its driver's limits.
 	Options *tessera.AppendOptions
+	// Signer is the guarded signer that Options has.
+	Signer note.Signer
 	// Witnesses carries requests for cosignatures; nil if there are none to ask.
 	Witnesses *http.Client
 	// Published is given each checkpoint that meets the witness policy.
 	Published func(note []byte)
+	// Found takes the place of Published on shared storage, and is given each checkpoint
+	// read from it. Once it returns nil, Signer signs only trees that extend that one.
+	Found func(note []byte) error
 	// Failed reports a write of unknown outcome, after which nothing more is stored.
 	Failed func(error)
 }
