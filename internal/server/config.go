@@ -14,6 +14,7 @@ import (
 
 	"github.com/anchord/anchord/internal/keyfile"
 	"github.com/anchord/anchord/internal/textfile"
+	"github.com/anchord/anchord/log/s3"
 )
 
 // Config is how one log is run. docs/configuration.md explains each setting.
@@ -34,6 +35,9 @@ type Config struct {
 	WitnessInterval time.Duration `yaml:"witness_interval" env:"WITNESS_INTERVAL"`
 	WitnessWait     time.Duration `yaml:"witness_wait" env:"WITNESS_WAIT"`
 	SealInterval    time.Duration `yaml:"seal_interval" env:"SEAL_INTERVAL"`
+
+	// S3, if any of it is set, takes the place of log.db.
+	S3 s3.Config `yaml:"s3" envPrefix:"S3_"`
 
 	MetricsListen string     `yaml:"metrics_listen" env:"METRICS_LISTEN"`
 	Pprof         bool       `yaml:"pprof" env:"PPROF"`
@@ -94,9 +98,17 @@ func (c *Config) Check() error {
 	case c.Pprof && c.MetricsListen == "":
 		return errors.New("pprof is served only on metrics_listen, which is not set")
 	}
+	if c.OnS3() {
+		if err := c.S3.Check(); err != nil {
+			return err
+		}
+	}
 	_, err = keyfile.PublicAll(c.Signers)
 	return err
 }
+
+// OnS3 reports whether the log is kept in S3 and MySQL, and not in its data directory.
+func (c *Config) OnS3() bool { return c.S3 != s3.Config{} }
 
 // Logger returns the logger that the settings ask for.
 func (c *Config) Logger(w io.Writer) *slog.Logger {

@@ -71,6 +71,9 @@ func (d Directory) Lock() (*flock.Flock, error) {
 
 // prepare makes a new log in a locked directory that has no trace of one, and refuses half of one.
 func (d Directory) prepare(ctx context.Context, config *Config) error {
+	if config.OnS3() {
+		return d.prepareFrontEnd(ctx, config)
+	}
 	if d.Has(unfinishedFile) && !d.Has(KeyFile) {
 		for _, file := range append([]string{LogFile + "-wal", LogFile + "-shm"}, logFiles...) {
 			if err := os.RemoveAll(d.Path(file)); err != nil {
@@ -88,22 +91,35 @@ func (d Directory) prepare(ctx context.Context, config *Config) error {
 	case !d.Has(LogFile):
 		return fmt.Errorf("%s has %s but no %s, and signing an empty tree would fork the log: see 'anchord restore --help'", d, KeyFile, LogFile)
 	}
+	return d.finish()
+}
+
+func (d Directory) finish() error {
 	if !d.Has(unfinishedFile) {
 		return nil
 	}
 	return errors.Join(os.Remove(d.Path(unfinishedFile)), durable.SyncDir(string(d)))
 }
 
-// create writes the key last, so that a crash leaves either a whole log or no key.
-func (d Directory) create(ctx context.Context, config *Config) error {
-	_, publicName, _ := strings.Cut(strings.TrimRight(config.PublicURL, "/"), "://")
-	origin := cmp.Or(config.Origin, publicName, "anchord.local/"+strings.ToLower(rand.Text()[:10]))
-	key, vkey, err := note.GenerateKey(rand.Reader, origin)
-	if err == nil {
-		_, err = checkpoint.ParseLogKey(vkey)
+// A keyPair is a log's key and its public half, as their files hold them.
+type keyPair struct{ key, vkey string }
+
+func (c *Config) newKeyPair() (pair keyPair, err error) {
+	_, publicName, _ := strings.Cut(strings.TrimRight(c.PublicURL, "/"), "://")
+	origin := cmp.Or(c.Origin, publicName, "anchord.local/"+strings.ToLower(rand.Text()[:10]))
+	if pair.key, pair.vkey, err = note.GenerateKey(rand.Reader, origin); err == nil {
+		_, err = checkpoint.ParseLogKey(pair.vkey)
 	}
 	if err != nil {
-		return fmt.Errorf("%q cannot be an origin, which has no space or plus sign: %w", origin, err)
+		return pair, fmt.Errorf("%q cannot be an origin, which has no space or plus sign: %w", origin, err)
+	}
+	return pair, nil
+}
+
+func (d Directory) create(ctx context.Context, config *Config) error {
+	pair, err := config.newKeyPair()
+	if err != nil {
+		return err
 	}
 	if err := durable.WriteFile(d.Path(unfinishedFile), nil, 0o600); err != nil {
 		return err
@@ -111,24 +127,41 @@ func (d Directory) create(ctx context.Context, config *Config) error {
 	if err := sqlite.Create(d.Path(LogFile)); err != nil {
 		return err
 	}
-	tokens := ingest.NewTokens(d)
+	if err := d.issueTokens(ctx, d); err != nil {
+		return err
+	}
+	return d.installKey(pair)
+}
+
+// issueTokens gives a new log its first two tokens.
+func (d Directory) issueTokens(ctx context.Context, list ingest.TokenStore) error {
+	tokens := ingest.NewTokens(list)
 	for file, role := range map[string]ingest.Role{SubmitTokenFile: ingest.Submitter, AuditTokenFile: ingest.Auditor} {
 		token, err := tokens.Add(ctx, ingest.Grant{Name: strings.TrimSuffix(file, ".token"), Role: role})
 		if err == nil {
-			err = durable.Create(d.Path(file), []byte(token+"\n"), 0o600)
+			err = durable.WriteFile(d.Path(file), []byte(token+"\n"), 0o600)
 		}
 		if err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+// installKey writes the key last, so that a crash leaves either a whole log or no key.
+func (d Directory) installKey(pair keyPair) error {
 	if err := errors.Join(
-		log.WriteMark(d.Path(MarkFile), store.Tree{Root: checkpoint.EmptyRoot()}),
-		durable.Create(d.Path(VKeyFile), []byte(vkey+"\n"), 0o644),
+		d.writeEmptyMark(),
+		durable.WriteFile(d.Path(VKeyFile), []byte(pair.vkey+"\n"), 0o644),
 		durable.SyncDir(filepath.Dir(filepath.Clean(string(d)))),
 	); err != nil {
 		return err
 	}
-	return durable.Create(d.Path(KeyFile), []byte(key+"\n"), 0o600)
+	return durable.Create(d.Path(KeyFile), []byte(pair.key+"\n"), 0o600)
+}
+
+func (d Directory) writeEmptyMark() error {
+	return log.WriteMark(d.Path(MarkFile), store.Tree{Root: checkpoint.EmptyRoot()})
 }
 
 func (d Directory) readLine(file string) (string, error) {

@@ -124,7 +124,7 @@ func Open(ctx context.Context, config Config, logger *slog.Logger) (_ *Server, e
 	if err := dir.writePolicy(settings.Policy); err != nil {
 		return nil, err
 	}
-	return s, s.route(ctx, &config, registry)
+	return s, s.route(&config, registry)
 }
 
 func (s *Server) listen(config *Config) (err error) {
@@ -141,12 +141,9 @@ func (s *Server) listen(config *Config) (err error) {
 	return err
 }
 
-func (s *Server) route(ctx context.Context, config *Config, registry *prometheus.Registry) (err error) {
-	rules := ingest.Rules{Open: config.Open, Quota: config.Quota}
+func (s *Server) route(config *Config, registry *prometheus.Registry) (err error) {
+	rules := ingest.Rules{Open: config.Open, Quota: config.Quota, Tokens: config.tokensBeside(s.Log.Store())}
 	if rules.Signers, err = keyfile.PublicAll(config.Signers); err != nil {
-		return err
-	}
-	if rules.Tokens, err = config.Tokens(ctx); err != nil {
 		return err
 	}
 	api := web.Config{Log: s.Log, Gate: ingest.NewGate(s.Log, rules), WitnessWait: config.WitnessWait, Logger: s.logger, Metrics: registry}
