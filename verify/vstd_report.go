@@ -43,7 +43,7 @@ func (v vstdReport) addRules() error {
 		claim = &v.result.Claims[i]
 	}
 	for _, problem := range v.result.Problems {
-		if claim != nil && !problem.BearsOn(claim.Kind) {
+		if claim != nil && !problem.BearsOn(claim) {
 			v.Note("elsewhere in the receipt", "%s", describe(problem))
 		} else {
 			v.Add(problem.Verdict, string(problem.Rule), "%s", describe(problem))

@@ -51,6 +51,10 @@ func TestVSTDClaimWeighsOnlyWhatBearsOnIt(t *testing.T) {
 	expectVSTD(t, device, receipt, verify.VSTDOptions{}, verdict.Unknown, "changed to version")
 	expectVSTD(t, device, receipt, verify.VSTDOptions{Claim: "claim:gpu-0:firmware_integrity"}, verdict.Unknown, "changed to version")
 	expectVSTD(t, device, receipt, identity, verdict.Pass, "proves DEVICE_IDENTITY")
+	receipt.Records[0].Events[2].Signature, receipt.Claims = nil, receipt.Claims[:3]
+	receipt.CanonicalDigest = receipt.Digest().String()
+	expectVSTD(t, device, receipt, identity, verdict.Pass, "proves DEVICE_IDENTITY")
+	expectVSTD(t, device, receipt, verify.VSTDOptions{Claim: "claim:gpu-0:execution_accounting"}, verdict.Unknown, "is not signed")
 	receipt.ID = "edited"
 	expectVSTD(t, device, receipt, identity, verdict.Fail, "was edited")
 }

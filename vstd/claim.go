@@ -187,9 +187,17 @@ func (r *receiptChecker) cite(claim *Claim, given *standing) (c citation) {
 	return c
 }
 
-// BearsOn reports whether a problem limits a claim of the given kind beyond what
-// recomputing the claim has weighed. Any error does, since it voids the receipt.
-func (p Problem) BearsOn(kind ClaimKind) bool {
-	return p.Verdict == verdict.Fail || p.Rule == S1 || p.Rule == S2 || p.Rule == OwnNonce ||
-		p.Rule == S9 && kind == FirmwareIntegrity
+// BearsOn reports whether a problem limits a claim beyond what recomputing it has
+// weighed. Any error does, since it voids the receipt, and so do the verifier's own demands.
+func (p Problem) BearsOn(claim *Recomputed) bool {
+	switch {
+	case p.Verdict == verdict.Fail || p.Rule == S1 || p.Rule == S2 || p.Rule == OwnNonce:
+		return true
+	case claim.Verdict != verdict.Pass || claim.Kind == DeviceIdentity || claim.Kind == FleetCompleteness:
+		return false
+	case claim.Kind == FirmwareIntegrity:
+		return p.Rule == S9
+	}
+	// The rest are about executions. An attestation alone can pass them, beside events that the host rewrote.
+	return p.Rule == S7 || p.Rule[0] == 'C'
 }
