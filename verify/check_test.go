@@ -71,10 +71,11 @@ func caseParts(a *samples.Attempt) samples.Files {
 
 // changed returns files with some replaced, added, or if nil removed.
 func changed(files, changes samples.Files) samples.Files {
-	files = maps.Clone(files)
-	maps.Copy(files, changes)
-	maps.DeleteFunc(files, func(_ string, data []byte) bool { return data == nil })
-	return files
+	result := samples.Files{}
+	maps.Copy(result, files)
+	maps.Copy(result, changes)
+	maps.DeleteFunc(result, func(_ string, data []byte) bool { return data == nil })
+	return result
 }
 
 func asCase(files samples.Files) *verify.Case {
