@@ -82,7 +82,7 @@ type outcome struct {
 // run runs a program to its end.
 func run(t testing.TB, name string, args ...string) outcome {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program(name), args...)
 	var stdout, stderr strings.Builder

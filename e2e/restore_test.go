@@ -64,6 +64,9 @@ func TestHalfALogIsRefused(t *testing.T) {
 	}
 	s.anchor(new(testlog.Auditor), 5)
 	s.stop()
+	if files := listing(t, s.dir); strings.Contains(files, "-wal") {
+		t.Errorf("a clean stop left entries outside log.db:\n%s", files)
+	}
 	for _, secret := range []string{"log.key", "submit.token", "audit.token"} {
 		if strings.Contains(s.output.Load(), strings.TrimSpace(string(must(os.ReadFile(s.file(secret)))(t)))) {
 			t.Errorf("%s was logged", secret)

@@ -40,6 +40,16 @@ type writer struct {
 	leaves, objects []byte
 }
 
+func (w *writer) statements() map[**sql.Stmt]string {
+	return map[**sql.Stmt]string{
+		&w.begin: `BEGIN IMMEDIATE`, &w.commit: `COMMIT`, &w.rollback: `ROLLBACK`,
+		&w.insertRun:          `INSERT INTO runs VALUES (?, ?, ?, ?)`,
+		&w.insertTile:         `INSERT INTO tiles VALUES (?, ?, ?)`,
+		&w.insertFingerprints: `INSERT INTO fingerprints VALUES (?, ?)`,
+		&w.storeCheckpoint:    `REPLACE INTO checkpoint VALUES (0, ?)`,
+	}
+}
+
 func (s *Store) loadWriter(ctx context.Context) (err error) {
 	head := s.durable.Load()
 	if head.edge.Size() != head.Size || head.edge.Root() != head.Root {
@@ -57,13 +67,7 @@ func (s *Store) loadWriter(ctx context.Context) (err error) {
 	// secure_delete keeps stray copies of objects out of pages, so that Erase finds them all.
 	_, err = w.conn.ExecContext(ctx, `PRAGMA wal_checkpoint(PASSIVE); PRAGMA secure_delete = FAST`)
 	if err == nil {
-		err = prepareAll(ctx, w.conn, map[**sql.Stmt]string{
-			&w.begin: `BEGIN IMMEDIATE`, &w.commit: `COMMIT`, &w.rollback: `ROLLBACK`,
-			&w.insertRun:          `INSERT INTO runs VALUES (?, ?, ?, ?)`,
-			&w.insertTile:         `INSERT INTO tiles VALUES (?, ?, ?)`,
-			&w.insertFingerprints: `INSERT INTO fingerprints VALUES (?, ?)`,
-			&w.storeCheckpoint:    `REPLACE INTO checkpoint VALUES (0, ?)`,
-		})
+		err = prepareAll(ctx, w.conn, w.statements())
 	}
 	if err != nil {
 		return errors.Join(err, w.conn.Close())
@@ -72,7 +76,13 @@ func (s *Store) loadWriter(ctx context.Context) (err error) {
 	return nil
 }
 
-func (w *writer) close() error { return w.conn.Close() }
+// close leaves everything in the main file. SQLite does so only for a connection with no statements left.
+func (w *writer) close() (err error) {
+	for statement := range w.statements() {
+		err = errors.Join(err, (*statement).Close())
+	}
+	return errors.Join(err, w.conn.Close())
+}
 
 func execute(statement *sql.Stmt, args ...any) error {
 	_, err := statement.Exec(args...)
