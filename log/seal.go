@@ -9,6 +9,7 @@ import (
 
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/history"
+	"github.com/anchord/anchord/log/index"
 	"github.com/anchord/anchord/log/store"
 )
 
@@ -26,6 +27,9 @@ type sealer struct {
 	due time.Time
 	// awaited is the size at which this process's last seal is published.
 	awaited uint64
+	// outdated is set if the seal that was judged last is from before the witness policy changed.
+	judged   *index.Seal
+	outdated bool
 }
 
 func (s *sealer) run(ctx context.Context) {
@@ -61,15 +65,19 @@ func (s *sealer) step(ctx context.Context, published Published) (unsealed bool, 
 		return false, err
 	}
 	status := s.index.Status()
-	answerable := status.Size
-	if status.Unsealed() {
-		if answerable = 0; status.Seal != nil {
-			answerable = status.Seal.Checkpoint.Size
-		}
+	if status.Seal != nil && status.Seal != s.judged {
+		_, err := s.config.Policy.Verify(status.Seal.Leaf.Checkpoint)
+		s.judged, s.outdated = status.Seal, err != nil
+	}
+	var answerable uint64
+	if unsealed = status.Unsealed() || s.outdated; !unsealed {
+		answerable = status.Size
+	} else if status.Seal != nil && !s.outdated {
+		answerable = status.Seal.Checkpoint.Size
 	}
 	s.state.Update(func(now *state) { now.indexed, now.answerable = status.Size, answerable })
 	// An index from an earlier run can be beyond the last stored checkpoint.
-	if !status.Unsealed() || s.Halted() != nil || max(s.awaited, status.Size) > published.Size {
+	if !unsealed || s.Halted() != nil || max(s.awaited, status.Size) > published.Size {
 		return false, nil
 	}
 	if time.Now().Before(s.due) {
