@@ -44,6 +44,16 @@ type head struct {
 	ListsCRC, RestCRC, LinksCRC, SealsCRC checksum
 }
 
+func (h *head) read(queryRow func(string, ...any) *sql.Row) error {
+	var text []byte
+	var crc uint32
+	err := queryRow(`SELECT json, crc FROM head`).Scan(&text, &crc)
+	if err == nil && (crc != crc32.ChecksumIEEE(text) || json.Unmarshal(text, h) != nil) {
+		return errDamaged
+	}
+	return err
+}
+
 // A checksum is the CRC-32 of all that was written to it. Unlike hash.Hash32 it can be stored and resumed.
 type checksum uint32
 
@@ -126,15 +136,10 @@ func (f *file) load(ctx context.Context) (c contents, err error) {
 		return c, err
 	}
 	defer tx.Rollback() //nolint:errcheck // Nothing was written.
-	var text []byte
-	var crc uint32
-	err = tx.QueryRow(`SELECT json, crc FROM head`).Scan(&text, &crc)
-	if errors.Is(err, sql.ErrNoRows) {
-		return c, f.requireEmpty(tx)
+	if err = f.head.read(tx.QueryRow); errors.Is(err, sql.ErrNoRows) {
+		return c, requireEmpty(tx)
 	} else if err != nil {
 		return c, err
-	} else if crc != crc32.ChecksumIEEE(text) || json.Unmarshal(text, &f.head) != nil {
-		return c, errDamaged
 	}
 	got := f.head
 	got.ListsCRC, got.RestCRC, got.LinksCRC, got.SealsCRC = 0, 0, 0, 0
@@ -160,7 +165,7 @@ func (f *file) load(ctx context.Context) (c contents, err error) {
 	return c, nil
 }
 
-func (f *file) requireEmpty(tx *sql.Tx) error {
+func requireEmpty(tx *sql.Tx) error {
 	var rows int
 	err := tx.QueryRow(`SELECT (SELECT count(*) FROM lists) + (SELECT count(*) FROM rest) +
 		(SELECT count(*) FROM links) + (SELECT count(*) FROM seals)`).Scan(&rows)

@@ -104,6 +104,9 @@ func TestLostRowsAreNoticed(t *testing.T) {
 func TestAnotherLogsIndexIsRebuilt(t *testing.T) {
 	f := grown(t, 4)
 	f.requireSound()
+	if reached, ok := Reached(f.path); !ok || reached != memlog.Must(f.log.Tree(t.Context())) {
+		t.Errorf("Reached gives %v", reached)
+	}
 	files := map[string][]byte{"": memlog.Must(os.ReadFile(f.path))}
 	for _, other := range []*frontEnd{grown(t, 5), start(t, memlog.New(), testLimits)} {
 		if checked := memlog.Must(Check(t.Context(), f.path, other.log, other.log.Size())); checked.FileProblem == nil {

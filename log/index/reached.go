@@ -1,11 +1,6 @@
 package index
 
-import (
-	"encoding/json"
-	"hash/crc32"
-
-	"github.com/anchord/anchord/log/store"
-)
+import "github.com/anchord/anchord/log/store"
 
 // Reached returns the tree that the index at path had read when it was last
 // saved, so that a log can tell that it has gone back. A missing or damaged file
@@ -16,9 +11,7 @@ func Reached(path string) (tree store.Tree, ok bool) {
 		return tree, false
 	}
 	defer db.Close()
-	var text []byte
-	var crc uint32
 	var saved head
-	ok = db.QueryRow(`SELECT json, crc FROM head`).Scan(&text, &crc) == nil && crc == crc32.ChecksumIEEE(text) && json.Unmarshal(text, &saved) == nil
+	ok = saved.read(db.QueryRow) == nil
 	return store.Tree{Size: saved.Size, Root: saved.Root}, ok
 }
