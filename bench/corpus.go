@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/anchord/anchord/internal/edsig"
+	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/wcm"
 )
 
@@ -58,11 +59,15 @@ func eventAt(position, length int) wcm.Event {
 	return ending[position-(length-len(ending))]
 }
 
+func leaseStream(name string) entry.Hash { return entry.LeaseStream(weights, wcm.LeaseID(name)) }
+
+func shortLeaseName(salt string, i int) string { return fmt.Sprint(salt, " short ", i) }
+
 // shortLeases returns n records: five-record leases, each under a key of its own.
 func shortLeases(salt string, n int) [][]byte {
 	records := make([][]byte, n+shortLease)
 	inParallel(n/shortLease+1, func(i int) {
-		copy(records[i*shortLease:], signLease(fmt.Sprint(salt, " short ", i), shortLease))
+		copy(records[i*shortLease:], signLease(shortLeaseName(salt, i), shortLease))
 	})
 	return records[:n]
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/anchord/anchord/log/checkpoint"
@@ -69,7 +70,7 @@ func readLarge(b *bench) {
 		b.record("Peak memory", byteCount, peakMemory(s.pid), under(1e9))
 	})
 	for _, name := range []string{"log.db", "index.db"} {
-		b.record("`"+name+"`, with next to no archive", byteCount, float64(must(os.Stat(server{dir: b.bigLog()}.file(name))).Size()))
+		b.record("The size of `"+name+"`", byteCount, float64(must(os.Stat(server{dir: b.bigLog()}.file(name))).Size()))
 	}
 }
 
@@ -89,7 +90,7 @@ func writeLarge(b *bench) {
 		}
 		cost := func(device string) float64 {
 			roots := signRoots(device, b.treeSize(large), b.size(80, 8)*batchSize)
-			return b.submit("grow-roots", large, workloads[1].load(large, roots)).cpuSeconds
+			return b.submit("grow-roots", large, inBatches.load(large, roots)).cpuSeconds
 		}
 		b.record("CPU time to add to a stream of "+number(float64(b.bigEntries/entriesPerLease))+" entries, against a new stream",
 			times, cost(busyDevice)/cost(rand.Text()), under(1.1))
@@ -112,7 +113,11 @@ func replayLarge(b *bench) {
 	s := b.serveLarge()
 	size := float64(b.treeSize(s))
 	b.record("Entries in the log", number, size)
-	audit := b.exec(b.verifier(), s.logFlags("audit", "--state", b.tempDir())...)
+	state := b.tempDir()
+	audit := b.recordCommand("`anchor-verify audit`", b.verifier(), s.logFlags("audit", "--state", state)...)
 	b.record("`anchor-verify audit`: entries", perSecond, size/audit.seconds, atLeast(300_000))
-	b.record("`anchor-verify audit`: peak memory", byteCount, audit.memory)
+	b.recordCommand("`anchor-verify audit` again, from its saved state", b.verifier(), s.logFlags("audit", "--state", state)...)
+	s.stop()
+	b.recordCommand("`anchord fsck`", b.anchord(), "fsck", "--data", s.dir)
+	b.recordCommand("`anchord backup`", b.anchord(), "backup", filepath.Join(b.tempDir(), "backup"), "--data", s.dir)
 }

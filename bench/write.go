@@ -17,9 +17,11 @@ type workload struct {
 	timesRekor            float64 // The goal.
 }
 
+var inBatches = workload{"batches", "Batches of 256, five-record leases under new keys", shortLeases, "short", batchSize, 8, 1, 12}
+
 var workloads = []workload{
 	{"singles", "256 clients, one record a request, five-record leases under new keys", shortLeases, "short", 1, 256, shortLease, 6},
-	{"batches", "Batches of 256, five-record leases under new keys", shortLeases, "short", batchSize, 8, 1, 12},
+	inBatches,
 	{"hot", "Batches of 256, 64 long-lived keys", longLeases, "long", batchSize, 8, 1, 25},
 }
 
@@ -65,7 +67,7 @@ func (w workload) throughput(b *bench) {
 		b.record("anchord: entries", perSecond, rates[len(rates)-1])
 		b.record("anchord: peak memory", byteCount, peakMemory(s.pid), under(300e6))
 		b.record("anchord: CPU time an entry", seconds, result.cpuSeconds/float64(w.each))
-		b.record("anchord: from the end of the load to a verified history", seconds, result.catchUp)
+		b.record("anchord: from the end of the load to a verified history", seconds, result.catchUp, under(2))
 		b.record("The load generator's share of the machine", percent, result.ownCPU)
 	})
 	if !b.peers {
