@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -27,7 +28,7 @@ func offlineCommands(b *bench) {
 			b.record(name, seconds, b.typicalRun(func() execution { return b.exec(b.verifier(), args...) }), goals...)
 		}
 		measure("`anchor-verify check`, on a whole case", []goal{under(30e-3)}, "check", sample("case"), "--trust", sample("case-trust.yaml"))
-		measure("`anchor-verify sweep`", nil, "sweep", sample("sweep.json"), "--trust", trust)
+		measure("`anchor-verify sweep`", nil, "sweep", sample("sweep.json"), "--trust", trust, "--nonce", strings.TrimSpace(string(must(os.ReadFile(sample("nonce.txt"))))))
 		measure("`anchor-verify renewal`", nil, "renewal", sample("renewal.json"), "--evidence", sample("renewal-evidence.json"), "--trust", trust,
 			"--weights", attempt.Weights, "--manifest", attempt.Manifest, "--at", samples.Start.Add(samples.Step).Format(time.RFC3339))
 		measure("`anchor-verify snp`", nil, "snp", sample("snp/report.bin"), "--trust", sample("snp/trust.yaml"))
