@@ -24,7 +24,6 @@ type options struct {
 	cache        string
 	profiles     string
 	bigEntries   int
-	config       string
 }
 
 func main() {
@@ -38,7 +37,6 @@ func main() {
 	flag.StringVar(&o.cache, "dir", filepath.Join(userCache, "anchord-bench"), "`directory` for servers' data, and for what is kept between runs")
 	flag.StringVar(&o.profiles, "profile", "", "`directory` in which to save CPU and heap profiles of the server under each load")
 	flag.IntVar(&o.bigEntries, "entries", 10_000_000, "the size of the large log")
-	flag.StringVar(&o.config, "config", "", "the config `file` of a throw-away log on S3 and MySQL, for the s3 scenario")
 	flag.Usage = usage
 	flag.Parse()
 	if o.smoke {
