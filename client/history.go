@@ -1,7 +1,9 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/anchord/anchord/log/history"
 )
@@ -15,12 +17,28 @@ const MaxHistoryEntries = 4 << 20
 // nothing: call [history.History.Verify]. If a later page fails, it returns the
 // error together with what it has.
 func (c *Client) History(ctx context.Context, follow func(history.Key) bool, keys ...history.Key) (*history.History, error) {
-	fetch := func(q history.Query) (*history.History, error) {
+	return c.collector(ctx, follow, nil).Collect(keys...)
+}
+
+// ExtendHistory adds the lists of more keys to a history, under its own seal.
+func (c *Client) ExtendHistory(ctx context.Context, h *history.History, keys ...history.Key) error {
+	if h.Seal == nil || len(keys) == 0 {
+		return nil
+	}
+	more, err := c.collector(ctx, nil, &h.Seal.Index).Collect(keys...)
+	if more != nil {
+		err = errors.Join(err, h.Merge(more))
+	}
+	return err
+}
+
+func (c *Client) collector(ctx context.Context, follow func(history.Key) bool, seal *uint64) history.Collector {
+	return history.Collector{Limit: MaxHistoryEntries, Follow: follow, Fetch: func(q history.Query) (*history.History, error) {
+		q.Seal = cmp.Or(q.Seal, seal)
 		data, err := c.do(ctx, request{path: "/v1/history?" + q.Encode(), limit: history.MaxResponseSize})
 		if err != nil {
 			return nil, err
 		}
 		return history.Parse(data)
-	}
-	return history.Collector{Fetch: fetch, Limit: MaxHistoryEntries, Follow: follow}.Collect(keys...)
+	}}
 }

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -18,20 +19,15 @@ func (c *Client) Checkpoint(ctx context.Context) ([]byte, error) {
 
 // Receipt fetches an entry's leaf and a proof for it, unverified.
 func (c *Client) Receipt(ctx context.Context, index uint64) (Receipt, error) {
-	path := fmt.Sprintf("/v1/entries/%d", index)
-	text, err := c.do(ctx, request{path: path + "/proof", limit: checkpoint.MaxNoteSize + maxReceiptSize})
+	text, err := c.do(ctx, request{path: fmt.Sprintf("/v1/entries/%d/proof", index), limit: maxProofSize})
 	if err != nil {
 		return Receipt{}, err
 	}
-	proof, err := checkpoint.ParseProof(text)
-	if err != nil {
-		return Receipt{}, err
+	receipt, err := parseProof(text)
+	if err == nil && receipt.Index != index {
+		return Receipt{}, falseAnswer("asked for entry %d, it gave a proof of entry %d", index, receipt.Index)
 	}
-	var decoded struct {
-		Leaf []byte `json:"leaf"`
-	}
-	err = c.getJSON(ctx, path, 1<<20, &decoded)
-	return Receipt{Index: index, Leaf: decoded.Leaf, Proof: proof.Hashes, Checkpoint: proof.Note}, err
+	return receipt, err
 }
 
 // Object fetches an entry's signed object from the archive with c.AuditToken,
@@ -46,20 +42,21 @@ func (c *Client) Consistency(ctx context.Context, oldSize, newSize uint64) ([]tl
 	if oldSize == 0 || oldSize == newSize {
 		return nil, nil
 	}
-	var reply struct {
-		Proof []textHash `json:"proof"`
+	data, err := c.do(ctx, request{path: fmt.Sprintf("/v1/consistency?old=%d&new=%d", oldSize, newSize), limit: 2 * maxReceiptSize})
+	if err != nil {
+		return nil, err
 	}
-	err := c.getJSON(ctx, fmt.Sprintf("/v1/consistency?old=%d&new=%d", oldSize, newSize), 2*maxReceiptSize, &reply)
-	return convertHashes[tlog.Hash](reply.Proof), err
+	return ParseConsistency(data)
 }
 
-func (c *Client) getJSON(ctx context.Context, path string, limit int64, into any) error {
-	data, err := c.do(ctx, request{path: path, limit: limit})
-	if err != nil {
-		return err
+// ParseConsistency reads an answer of GET /v1/consistency.
+func ParseConsistency(data []byte) ([]tlog.Hash, error) {
+	var reply struct {
+		New   *uint64    `json:"new"`
+		Proof []textHash `json:"proof"`
 	}
-	if err := json.Unmarshal(data, into); err != nil {
-		return fmt.Errorf("the answer is not an anchord log's: %w", err)
+	if err := json.Unmarshal(data, &reply); err != nil || reply.New == nil {
+		return nil, errors.Join(errors.New("it is not an answer of /v1/consistency"), err)
 	}
-	return nil
+	return convertHashes[tlog.Hash](reply.Proof), nil
 }

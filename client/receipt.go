@@ -20,6 +20,7 @@ import (
 
 const (
 	receiptsFormat = "anchord-receipts/v1"
+	maxProofSize   = 2 * checkpoint.MaxNoteSize
 	maxLineSize    = 2*checkpoint.MaxNoteSize + entry.MaxRequestItems*maxReceiptSize
 )
 
@@ -129,13 +130,33 @@ func AppendReceipts(path string, receipts []Receipt) error {
 	return errors.Join(err, WriteReceipts(file, receipts), file.Sync(), file.Close())
 }
 
-// ReadReceipts calls use for each receipt in a receipts file, or in answers to
-// submissions saved as they came. It verifies nothing. A line that a crash cut
-// short is passed over, and counted in torn.
+// parseProof reads a c2sp.org/tlog-proof whose extra data is its leaf.
+func parseProof(text []byte) (Receipt, error) {
+	proof, err := checkpoint.ParseProof(text)
+	if err == nil && proof.Extra == nil {
+		err = errors.New("the proof has no extra line, in which an anchord log puts the leaf")
+	}
+	return Receipt{Index: proof.Index, Leaf: proof.Extra, Proof: proof.Hashes, Checkpoint: proof.Note}, err
+}
+
+// ReadReceipts calls use for each receipt in a receipts file, in answers to
+// submissions saved as they came, or in one entry's proof. It verifies nothing.
+// A line that a crash cut short is passed over, and counted in torn.
 func ReadReceipts(r io.Reader, use func(Receipt)) (torn int, err error) {
 	text := bufio.NewReader(textfile.NewReader(r))
-	const ownStart = `{"format":`
-	if start, _ := text.Peek(len(ownStart)); string(start) != ownStart {
+	switch start, _ := text.Peek(len(`{"format":`)); string(start) {
+	case `{"format":`:
+	case "c2sp.org/t":
+		proof, err := io.ReadAll(io.LimitReader(text, maxProofSize))
+		if err != nil {
+			return 0, err
+		}
+		receipt, err := parseProof(proof)
+		if err == nil {
+			use(receipt)
+		}
+		return 0, err
+	default:
 		return 0, readAnswers(text, use)
 	}
 	lines := bufio.NewScanner(text)

@@ -62,10 +62,19 @@ const (
 	checkFreshness = "log freshness"
 )
 
+// A query is what to ask the log for.
+type query struct {
+	keys []history.Key
+	// follow accepts the further keys that are worth requests of their own. Nil accepts all.
+	follow func(history.Key) bool
+	// more names keys that the first answer shows to be needed. It may be nil.
+	more func(unverified *history.History) []history.Key
+}
+
 // lookup obtains and verifies the lists of some keys, and reports on the answer
 // itself. It returns nil if nothing is proved.
-func (l *Log) lookup(ctx context.Context, report *verdict.Report, now time.Time, follow func(history.Key) bool, keys ...history.Key) *history.Proved {
-	answer, err := l.obtain(ctx, follow, keys)
+func (l *Log) lookup(ctx context.Context, report *verdict.Report, now time.Time, q query) *history.Proved {
+	answer, err := l.obtain(ctx, q)
 	if err != nil {
 		report.Unknown(checkHistory, "the log's history could not be obtained: %v", err)
 	}
@@ -99,14 +108,17 @@ func addLogError(report *verdict.Report, name string, err error) {
 	}
 }
 
-func (l *Log) obtain(ctx context.Context, follow func(history.Key) bool, keys []history.Key) (*history.History, error) {
+func (l *Log) obtain(ctx context.Context, q query) (*history.History, error) {
 	if l.Client == nil {
 		if len(l.Histories) == 0 {
 			return nil, errors.New("neither the policy nor --url says where the log is, and no --history was given")
 		}
-		return l.savedFor(keys[0]), nil
+		return l.savedFor(q.keys[0]), nil
 	}
-	answer, err := l.Client.History(ctx, follow, keys...)
+	answer, err := l.Client.History(ctx, q.follow, q.keys...)
+	if err == nil && q.more != nil {
+		err = l.Client.ExtendHistory(ctx, answer, q.more(answer)...)
+	}
 	if answer != nil {
 		l.Histories = append(l.Histories, answer)
 	}

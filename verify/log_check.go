@@ -82,7 +82,7 @@ func (l *Log) checkTogether(ctx context.Context, report *verdict.Report, now tim
 	follow := func(key history.Key) bool {
 		return slices.ContainsFunc(byID[key.Stream], func(s *Stream) bool { return s.counts(key.Signer) })
 	}
-	proved := l.lookup(ctx, report, now, follow, keys...)
+	proved := l.lookup(ctx, report, now, query{keys: keys, follow: follow})
 	if proved == nil {
 		return
 	}

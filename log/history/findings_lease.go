@@ -1,9 +1,11 @@
 package history
 
 import (
+	"slices"
 	"time"
 
 	"github.com/anchord/anchord/log/entry"
+	"github.com/anchord/anchord/verdict"
 	"github.com/anchord/anchord/wcm"
 )
 
@@ -67,8 +69,13 @@ func (l Lease) StopDelay() (delay time.Duration, known bool) {
 }
 
 // Status is the state in one word: running, stopping, overdue, wiped or ended.
-func (l Lease) Status(now time.Time) string {
+// Given the lease's [Findings], it may also be forked or broken.
+func (l Lease) Status(now time.Time, findings ...Finding) string {
 	switch {
+	case slices.ContainsFunc(findings, func(f Finding) bool { return f.Kind == Fork || f.Kind == BrokenLink }):
+		return "forked"
+	case slices.ContainsFunc(findings, func(f Finding) bool { return f.Kind.Verdict() == verdict.Fail }):
+		return "broken"
 	case l.Overdue(now):
 		return "overdue"
 	case l.State == wcm.Open:
