@@ -82,7 +82,7 @@ func (l *Log) Custody(ctx context.Context, weights string, trusted Keys, now tim
 	case report.Verdict() == verdict.Pass:
 		report.Pass("leases", "%d, each by a trusted signer, whole, and ending in a completed wipe and termination", len(leases))
 	}
-	report.Claim = fmt.Sprintf("every copy that the log knows of is wiped: %s", counted(len(leases), "lease has ended", "leases have ended"))
+	report.Claim = fmt.Sprintf("every copy that the log knows of is wiped: %s, none still open", counted(len(leases), "lease"))
 	report.Skip("copies whose leases were never anchored in this log")
 	report.Skip("how the keys were erased: the records are the signers' own account")
 	return report, leases, nil

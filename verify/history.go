@@ -28,7 +28,7 @@ func (l *Log) History(ctx context.Context, subject Subject, trust *Trust, now ti
 	}
 	checks, limit := limitedChecks{report: report}, l.delayLimit(report)
 	var streams []Examined
-	entries := 0
+	entries, signersOf := 0, trust.signers()
 	for _, id := range streamsOf(proved, report, keys) {
 		h := l.gather(proved, id, func(Key) bool { return true })
 		if h.lacking != nil {
@@ -37,7 +37,7 @@ func (l *Log) History(ctx context.Context, subject Subject, trust *Trust, now ti
 		if len(h.entries) == 0 {
 			continue
 		}
-		stream := Stream{Name: streamName(&h.entries[0].Leaf), ID: id, Trusted: trust.signersOf(h.entries[0].Kind, devices[id])}
+		stream := Stream{Name: streamName(&h.entries[0].Leaf), ID: id, Trusted: signersOf(h.entries[0].Kind, devices[id])}
 		if len(stream.Trusted) == 0 {
 			report.Skip("whose keys signed the entries: none is pinned (--key)")
 		}
@@ -45,22 +45,25 @@ func (l *Log) History(ctx context.Context, subject Subject, trust *Trust, now ti
 		entries += len(h.entries)
 	}
 	checks.flush()
-	report.Claim = fmt.Sprintf("the log holds %s in %s, and they show nothing wrong", counted(entries, "entry", "entries"), counted(len(streams), "stream", "streams"))
+	report.Claim = fmt.Sprintf("the log holds %s in %s, and they show nothing wrong", counted(entries, "signed object"), counted(len(streams), "stream"))
 	if entries == 0 {
 		report.Claim = "the log proves that it holds nothing on this"
 	}
 	return report, streams, nil
 }
 
-// signersOf returns the keys that are pinned for a kind of evidence.
-func (t *Trust) signersOf(kind entry.Kind, device string) Keys {
-	switch kind {
-	case entry.Record:
-		return t.LeaseKeys
-	case entry.Sweep:
-		return t.SweepKeys
-	default:
-		return t.RootKeys.For(device)
+// signers returns a function from a kind of evidence to the keys that are pinned for it.
+func (t *Trust) signers() func(kind entry.Kind, device string) Keys {
+	rootKeys := t.RootKeys.lookup()
+	return func(kind entry.Kind, device string) Keys {
+		switch kind {
+		case entry.Record:
+			return t.LeaseKeys
+		case entry.Sweep:
+			return t.SweepKeys
+		default:
+			return rootKeys(device)
+		}
 	}
 }
 
@@ -165,11 +168,4 @@ func (c *limitedChecks) flush() {
 			c.report.Add(v, "others", "%d more with this verdict", more)
 		}
 	}
-}
-
-func counted(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
 }

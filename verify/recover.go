@@ -67,7 +67,7 @@ func (l *Log) Recover(ctx context.Context, subject Subject, trust *Trust, now ti
 			files = append(files, slices.Concat([]byte("[\n"), bytes.Join(saved, []byte(",\n")), []byte("\n]\n")))
 		}
 	}
-	report.Claim = fmt.Sprintf("%s is recovered, with all %s that the log holds", stream.Name, counted(len(line), "signed object", "signed objects"))
+	report.Claim = fmt.Sprintf("%s is recovered: %s, which is all that the log holds", stream.Name, counted(len(line), "signed object"))
 	return report, files, nil
 }
 

@@ -25,7 +25,7 @@ its times against the witnesses'. A false seal or a fork is saved as proof.
 
 With --state, the next audit resumes where this one stopped, and other commands
 take the directory as --audit-state. --url may be a directory that --save wrote.`,
-		Example: "  anchor-verify audit --log-policy data/policy --state audit-state",
+		Example: "  anchor-verify audit --log-policy anchord-data/policy --state audit-state",
 		Args:    cobra.NoArgs,
 	}
 	logFlags := addLogLocation(cmd)

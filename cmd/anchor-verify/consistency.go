@@ -29,7 +29,7 @@ func consistencyCommand(c *common) *cobra.Command {
 OLD and NEW are signed checkpoints, as /checkpoint serves them. They are compared
 by the log's tiles, or offline with --proof. FORK is the evidence of a fork that
 a monitor or a witness saved; it verifies offline, as a FAIL.`,
-		Example: "  anchor-verify consistency monday.checkpoint friday.checkpoint --log-policy data/policy",
+		Example: "  anchor-verify consistency monday.checkpoint friday.checkpoint --log-policy anchord-data/policy",
 		Args:    cobra.RangeArgs(1, 2),
 	}
 	logFlags := addLogLocation(cmd)

@@ -23,7 +23,7 @@ func custodyCommand(c *common) *cobra.Command {
 It lists every lease that the log holds for the weights. PASS means that there is
 at least one, and that all are by trusted signers and end in a completed wipe and
 termination. A running or overdue lease is UNKNOWN, and a fork is FAIL.`,
-		Example: "  anchor-verify custody --trust samples/trust.yaml --log-policy data/policy --max-delay off \\\n    --weights sha256:0c374084d58c2c2fffe415ae1eaff1b6a6af0922ffed2318292dc919cdb75268",
+		Example: "  anchor-verify custody --trust samples/trust.yaml --log-policy anchord-data/policy --max-delay off \\\n    --weights sha256:0c374084d58c2c2fffe415ae1eaff1b6a6af0922ffed2318292dc919cdb75268",
 		Args:    cobra.NoArgs,
 	}
 	logFlags := addLogFlags(cmd)

@@ -26,7 +26,7 @@ proof that it holds nothing else. The verdict is that of the findings.
 
 FILE is evidence whose streams are looked up; - is standard input. What --save
 writes lets any command work offline, with --history.`,
-		Example: "  anchor-verify history samples/lease.json --log-policy data/policy --max-delay off --save history.json",
+		Example: "  anchor-verify history samples/lease.json --log-policy anchord-data/policy --max-delay off --save history.json",
 		Args:    cobra.MaximumNArgs(1),
 	}
 	subject := addSubjectFlags(cmd)

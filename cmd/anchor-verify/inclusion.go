@@ -23,7 +23,7 @@ func inclusionCommand(c *common) *cobra.Command {
 FILE is anything that 'anchord submit' takes; - is standard input. The receipts
 are what 'anchord submit --receipts' wrote, the log's answer to a submission, or
 one entry's proof. Inclusion does not show that the log holds nothing more.`,
-		Example: "  anchor-verify inclusion samples/lease.json --receipts receipts.jsonl --log-policy data/policy",
+		Example: "  anchor-verify inclusion samples/lease.json --receipts receipts.jsonl --log-policy anchord-data/policy",
 		Args:    cobra.ExactArgs(1),
 	}
 	logFlags := addLogLocation(cmd)

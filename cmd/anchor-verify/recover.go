@@ -25,7 +25,7 @@ signature. Sweeps and signed VSTD-3 roots can be recovered in the same way.
 FILE is whatever is left of the evidence; - is standard input. Further branches
 of a fork go to files of their own. No file is ever overwritten.`,
 		Example: `  anchor-verify recover samples/lease-cut.json --out recovered.json --trust samples/trust.yaml \
-    --log-policy data/policy --audit-token-file data/audit.token`,
+    --log-policy anchord-data/policy --audit-token-file anchord-data/audit.token`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	subject := addSubjectFlags(cmd)

@@ -187,7 +187,10 @@ func (a *Auditor) summarize(report *verdict.Report, from uint64) {
 	if a.MirrorDir != "" {
 		report.Note("mirror", "%s", a.MirrorDir)
 	}
-	report.Skip("the signatures behind the entries, and what the entries show (see anchor-verify monitor)")
+	report.Skip("the signatures behind the entries, which only the private archive holds")
+	if a.Observer == nil {
+		report.Skip("what the entries show (see anchor-verify monitor)")
+	}
 }
 
 // accept makes current the newest checkpoint, if it extends the one before.
@@ -250,7 +253,7 @@ func (a *Auditor) recordFork(check string, fork *checkpoint.Fork, format string,
 		return nil
 	}
 	evidence := fork.Marshal()
-	path := filepath.Join(a.StateDir, fmt.Sprintf("fork-%.12s.txt", entry.DomainHash("fork", evidence)))
+	path := filepath.Join(a.StateDir, fmt.Sprintf("log-%.12s.fork", entry.DomainHash("fork", evidence)))
 	if err := durable.WriteFile(path, evidence, 0o644); err != nil {
 		return err
 	}
