@@ -60,7 +60,7 @@ func Open(config Config) (*Monitor, error) {
 	if u, err := url.Parse(config.Webhook); config.Webhook != "" && (err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "") {
 		return nil, errors.New("the webhook is not an http or https URL")
 	}
-	m := &Monitor{Config: config, metrics: newMetrics()}
+	m := &Monitor{Config: config, metrics: metrics{alerts: map[outcome]float64{}}}
 	m.streams = newStreams(m)
 	var err error
 	m.auditor, err = audit.Open(audit.Config{Policy: m.Log.Policy, Client: m.Log.Client,
