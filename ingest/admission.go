@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	// One submitter can fill only half of the room, so there is always some for another.
+	// These hold in each lane. One submitter can fill only half, so there is always room for another.
 	maxBytesInFlight          = 80 << 20
 	maxSubmitterBytesInFlight = maxBytesInFlight / 2
 	// requestOverhead is what a request costs beside its body.
@@ -58,13 +58,26 @@ type Rules struct {
 type Gate struct {
 	Rules
 	log        *log.Log
-	room       *semaphore.Weighted
+	rooms      rooms
+	cores      *semaphore.Weighted
 	submitters *lru.Cache[string, *submitter]
 }
 
+// Small requests have a lane of their own, which no flood of batches can fill.
+const (
+	batchLane = iota
+	urgentLane
+)
+
+type rooms [urgentLane + 1]*semaphore.Weighted
+
+func newRooms(bytes int64) rooms {
+	return rooms{semaphore.NewWeighted(bytes), semaphore.NewWeighted(bytes)}
+}
+
 type submitter struct {
-	room *semaphore.Weighted
-	// cores keeps a submitter's batches in a queue of their own, not in the scheduler's.
+	rooms rooms
+	// cores keeps a submitter's batches in a queue of their own, so that the gate's cores go to each in turn.
 	cores *semaphore.Weighted
 
 	mu    sync.Mutex
@@ -74,19 +87,23 @@ type submitter struct {
 // NewGate returns the gate to a log.
 func NewGate(l *log.Log, rules Rules) *Gate {
 	submitters, _ := lru.New[string, *submitter](maxSubmitters) // Fails only for a size below 1.
-	return &Gate{rules, l, semaphore.NewWeighted(maxBytesInFlight), submitters}
+	return &Gate{rules, l, newRooms(maxBytesInFlight), newCores(), submitters}
 }
+
+func newCores() *semaphore.Weighted { return semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0))) }
 
 // A Ticket is one request's place at the gate.
 type Ticket struct {
 	gate      *Gate
 	grant     *Grant
 	submitter *submitter
+	lane      int
 	held      int64
 }
 
-// Enter authorizes a request before its body is read. The ticket must be released.
-func (g *Gate) Enter(ctx context.Context, token, address string) (*Ticket, error) {
+// Enter authorizes a request before its body is read. The length is negative if
+// it is unknown. The ticket must be released.
+func (g *Gate) Enter(ctx context.Context, token, address string, length int64) (*Ticket, error) {
 	grant := &Grant{Name: "address " + address}
 	if token != "" || !g.Open {
 		var err error
@@ -96,38 +113,53 @@ func (g *Gate) Enter(ctx context.Context, token, address string) (*Ticket, error
 	}
 	who, ok := g.submitters.Get(grant.Name)
 	if !ok {
-		who = &submitter{room: semaphore.NewWeighted(maxSubmitterBytesInFlight), cores: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
+		who = &submitter{rooms: newRooms(maxSubmitterBytesInFlight), cores: newCores()}
 		if earlier, ok, _ := g.submitters.PeekOrAdd(grant.Name, who); ok {
 			who = earlier
 		}
 	}
 	ticket := &Ticket{gate: g, grant: grant, submitter: who}
+	if 0 <= length && length <= urgentBytes {
+		ticket.lane = urgentLane
+	}
 	return ticket, ticket.Reserve(requestOverhead)
 }
 
 // Reserve makes room for more of the body, or refuses at once.
 func (t *Ticket) Reserve(bytes int64) error {
-	if !t.submitter.room.TryAcquire(bytes) {
+	if !t.submitter.rooms[t.lane].TryAcquire(bytes) {
 		return &SlowDown{"this submitter has too much work in flight", time.Second}
 	}
-	if !t.gate.room.TryAcquire(bytes) {
-		t.submitter.room.Release(bytes)
+	if !t.gate.rooms[t.lane].TryAcquire(bytes) {
+		t.submitter.rooms[t.lane].Release(bytes)
 		return ErrOverloaded
 	}
 	t.held += bytes
 	return nil
 }
 
+// takeCore waits for the submitter's turn at a core, and returns how to give it back.
+func (t *Ticket) takeCore(ctx context.Context) (release func(), err error) {
+	if t.submitter.cores.Acquire(ctx, 1) != nil {
+		return nil, ErrOverloaded
+	}
+	if t.gate.cores.Acquire(ctx, 1) != nil {
+		t.submitter.cores.Release(1)
+		return nil, ErrOverloaded
+	}
+	return func() { t.gate.cores.Release(1); t.submitter.cores.Release(1) }, nil
+}
+
 // Release gives back the ticket's room.
 func (t *Ticket) Release() {
-	t.submitter.room.Release(t.held)
-	t.gate.room.Release(t.held)
+	t.submitter.rooms[t.lane].Release(t.held)
+	t.gate.rooms[t.lane].Release(t.held)
 }
 
 // Submit checks every object in body and then logs them all, or logs none. They
 // are durable on return.
 func (t *Ticket) Submit(ctx context.Context, body []byte) ([]log.Placement, error) {
-	objects, err := authenticate(ctx, body, t.submitter.cores)
+	objects, err := authenticate(ctx, body, t.takeCore)
 	if err != nil {
 		return nil, err
 	}

@@ -10,8 +10,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/anchord/anchord/internal/canon"
 	"github.com/anchord/anchord/internal/textfile"
 	"github.com/anchord/anchord/log/entry"
@@ -43,7 +41,7 @@ type chunk struct {
 }
 
 // authenticate returns the objects in body if every one is well-formed and validly signed.
-func authenticate(ctx context.Context, body []byte, cores *semaphore.Weighted) ([]entry.Object, error) {
+func authenticate(ctx context.Context, body []byte, takeCore func(context.Context) (func(), error)) ([]entry.Object, error) {
 	chunks := split(body)
 	var checking sync.WaitGroup
 	var failed atomic.Bool
@@ -52,11 +50,12 @@ func authenticate(ctx context.Context, body []byte, cores *semaphore.Weighted) (
 			c.check()
 			continue
 		}
-		if err := cores.Acquire(ctx, 1); err != nil {
+		release, err := takeCore(ctx)
+		if err != nil {
 			return nil, err
 		}
 		check := func() {
-			defer cores.Release(1)
+			defer release()
 			if c.check(); c.err != nil {
 				failed.Store(true)
 			}

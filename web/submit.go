@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"net"
 	"net/http"
 	"os"
@@ -49,7 +50,7 @@ func (s *server) submit(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	address, _, _ := net.SplitHostPort(r.RemoteAddr)
-	ticket, err := s.Gate.Enter(r.Context(), bearerToken(r), address)
+	ticket, err := s.Gate.Enter(r.Context(), bearerToken(r), address, r.ContentLength)
 	if err != nil {
 		return err
 	}
@@ -121,6 +122,8 @@ func (s *server) appendReceipts(ctx context.Context, b []byte, published log.Pub
 	if b, err = jsontext.AppendQuote(append(b, `{"checkpoint":`...), published.Note); err != nil {
 		return b, err
 	}
+	const entrySize, hashSize = 400, 47
+	b = slices.Grow(b, len(placements)*(entrySize+hashSize*bits.Len64(published.Size)))
 	view := s.Log.At(ctx, published.Size)
 	var proof []tlog.Hash
 	var spelled speller
