@@ -97,7 +97,7 @@ func TestDisjointQuorums(t *testing.T) {
 }
 
 func FuzzPolicy(f *testing.F) {
-	f.Add([]byte(policyText("group x any a a2; group q 2 x b c; quorum q")))
+	f.Add(fmt.Appendf(nil, "witness a %s\nwitness b %s http://b\ngroup x any a\ngroup q 2 x b\nquorum q", cosigner("a").Key, cosigner("b").Key))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		p, err := checkpoint.ParsePolicy(text)
 		if err != nil {

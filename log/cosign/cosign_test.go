@@ -185,7 +185,9 @@ func TestBadWitnessHoldsNothingUp(t *testing.T) {
 		"cosignature is false": func(c *server) http.HandlerFunc {
 			return answer(200, string(checkpoint.Signature{Name: "c", KeyID: c.Keys()[0].ID, Bytes: make([]byte, 72)}.AppendLine(nil)))
 		},
-		"answered 307":           func(c *server) http.HandlerFunc { return http.RedirectHandler(c.url, 307).ServeHTTP },
+		"answered 307": func(c *server) http.HandlerFunc {
+			return http.RedirectHandler(c.url, http.StatusTemporaryRedirect).ServeHTTP
+		},
 		"not with the policy":    func(*server) http.HandlerFunc { return answer(200, "— c AAAAAAAA\n") },
 		"malformed":              func(*server) http.HandlerFunc { return answer(200, "") },
 		"added this log's vkey":  func(*server) http.HandlerFunc { return answer(404, "") },
