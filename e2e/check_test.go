@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,9 +34,11 @@ func (c savedCase) anchor(log *served, pattern string) {
 
 func TestCaseAgainstTheLogAndAsABundle(t *testing.T) {
 	t.Parallel()
-	dir, vkey := newWitnessedLog(t)
-	_, policy := threeWitnesses(t, vkey)
-	log := serveWitnessed(t, dir, policy)
+	dir := t.TempDir()
+	vkey := strings.TrimSpace(run(t, "anchord", "init", "--data", dir).expect(0).stdout)
+	witness := start(t, "anchord", "witness", "--data", t.TempDir(), "--listen", "127.0.0.1:0", "--name", "w", "--log", vkey)
+	policy := saved(t, "witnesses", []byte(witness.await(`(?m)((?:^witness .*\n)+)`)+"quorum w"))
+	log := serve(t, dir, "--witnesses", policy, "--witness-interval", "0s")
 	c := saveCase(t, "whole", time.Now().Add(-3*time.Minute), "")
 	honest, cutOff := filepath.Join(t.TempDir(), "honest.json"), filepath.Join(t.TempDir(), "cut.json")
 	check := func(args ...string) outcome {
@@ -69,7 +72,8 @@ func TestCaseAgainstTheLogAndAsABundle(t *testing.T) {
 	run(t, "anchor-verify", "check", cutOff, "--trust", c.trust).expect(3, "no policy")
 
 	// Neither another log's key nor a bundle stripped of its history will do.
-	otherLog, _ := newWitnessedLog(t)
+	otherLog := t.TempDir()
+	run(t, "anchord", "init", "--data", otherLog).expect(0)
 	if o := run(t, "anchor-verify", "check", honest, "--trust", c.trust, "--log-policy", filepath.Join(otherLog, "policy")); o.status == 0 {
 		t.Errorf("the bundle passes under another log's policy:\n%s", o.stdout)
 	}

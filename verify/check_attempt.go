@@ -362,17 +362,16 @@ func (a *attempt) checkChallengeAge() {
 	if a.Log == nil || a.lease == nil || a.sweep == nil || limit == 0 {
 		return
 	}
-	loggedAt := func(stream, object entry.Hash) (at time.Time) {
+	loggedAt := func(leaf entry.Leaf) (at time.Time) {
 		for _, examined := range a.Log.Examined {
-			if i := slices.IndexFunc(examined.Entries, func(e entry.Logged) bool { return e.Object == object }); i >= 0 && examined.ID == stream {
+			if i := slices.IndexFunc(examined.Entries, func(e entry.Logged) bool { return e.Agrees(&leaf) }); i >= 0 {
 				at = examined.Entries[i].LoggedAt
 			}
 		}
 		return at
 	}
-	start := a.lease.leaves[0]
-	swept, began := loggedAt(entry.SweepStream(a.nonce), a.sweep.Hash), start.OccurredAt
-	if logged := loggedAt(start.Stream, start.Object); !logged.IsZero() && logged.Before(began) {
+	swept, began := loggedAt(entry.FromSweep(a.sweep)), a.lease.first.OccurredAt
+	if logged := loggedAt(a.lease.leaves[0]); !logged.IsZero() && logged.Before(began) {
 		began = logged // The signer's clock is ahead.
 	}
 	if !swept.IsZero() && began.Sub(swept) > limit {
