@@ -53,7 +53,10 @@ func (l *Log) AwaitSeal(ctx context.Context, patience time.Duration) error {
 // quorumLost reports whether too many witnesses failed when they were last asked.
 func (l *Log) quorumLost() bool {
 	statuses := l.Witnesses()
-	return statuses != nil && !l.config.Policy.SatisfiedBy(func(w checkpoint.Witness) bool {
+	// Another front end may have had a quorum since this one asked.
+	published := l.Published().Seen
+	recent := slices.ContainsFunc(statuses, func(s cosign.Status) bool { return s.FailedAt.After(published) })
+	return recent && !l.config.Policy.SatisfiedBy(func(w checkpoint.Witness) bool {
 		return slices.ContainsFunc(statuses, func(s cosign.Status) bool { return s.Witness == w && s.Problem == "" })
 	})
 }

@@ -17,6 +17,7 @@ type Status struct {
 	CosignedAt time.Time     // By our clock. Zero if it has not since start-up.
 	Latency    time.Duration // Of that request.
 	Problem    string        // Why its last request failed. It may name addresses and quote the witness.
+	FailedAt   time.Time     // When it last had a problem, by our clock.
 
 	Cosignatures, Failures uint64
 }
@@ -51,7 +52,7 @@ func (k *key) record(r result, size uint64, took time.Duration) {
 		if s.Problem == "" {
 			logger.Warn("witness failing", "witness", s.Name, "error", problem)
 		}
-		s.Problem = problem.Error()
+		s.Problem, s.FailedAt = problem.Error(), time.Now()
 		s.Failures++
 	} else if s.Problem != "" {
 		logger.Info("witness recovered", "witness", s.Name, "size", size)
