@@ -41,12 +41,12 @@ func (c cluster) migrate(t *testing.T, s site) {
 	if !again[0].Duplicate || again[0].Index != receipts[299].Index || again[1].Index != before.Size {
 		t.Errorf("an old record got entry %d, and a new one %d", again[0].Index, again[1].Index)
 	}
-	expectOneHistory(t, front, slices.Concat(receipts, again))
+	s.expectOneHistory(front, slices.Concat(receipts, again))
 	expectArchived(t, front, receipts[0])
 	verifyLease(moved, "lease.json").expect(0, "PASS")
 
 	s.withFiles().anchord("migrate", "--from", old.dir).expect(0) // It copies nothing over the log that has since grown.
-	expectOneHistory(t, bucketReader(s, front.Policy), again)
+	s.expectOneHistory(bucketReader(s, front.Policy), again)
 	c.site(t).anchord("migrate", "--from", old.dir).expect(1, "would fork the log")
 	if _, err := old.serve().client().Submit(t.Context(), testlog.Objects(t, records[300])); !client.HasStatus(err, http.StatusServiceUnavailable) {
 		t.Errorf("a submission to the old directory: %v", err)
@@ -74,7 +74,7 @@ func (c cluster) interruptedMigrate(t *testing.T, s site) {
 
 	s.anchord("migrate", "--from", old.dir).expect(0)
 	front := patient(s.serve())
-	expectOneHistory(t, front, append(receipts, anchorAll(t, front, testlog.Records(t, "after", 1)...)...))
+	s.expectOneHistory(front, append(receipts, anchorAll(t, front, testlog.Records(t, "after", 1)...)...))
 	expectArchived(t, front, receipts[0])
 	expectArchived(t, front, receipts[len(receipts)-1])
 	if count := c.copies(s, s.storage.ArchiveBucket, `"interrupted"`); count != len(records) {

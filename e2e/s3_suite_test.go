@@ -89,11 +89,11 @@ func anchorAll(t testing.TB, c *client.Client, records ...[]byte) []client.Recei
 	return must(c.Submit(t.Context(), testlog.Objects(t, records...)))(t)
 }
 
-func fetchURL(t testing.TB, url string) (int, []byte) {
+func fetchURL(t testing.TB, url string) []byte {
 	t.Helper()
 	reply := must(http.Get(url))(t)
 	defer reply.Body.Close()
-	return reply.StatusCode, must(io.ReadAll(reply.Body))(t)
+	return must(io.ReadAll(reply.Body))(t)
 }
 
 // readWholeLog returns the latest checkpoint and every leaf under it, each proved from tiles.
@@ -135,7 +135,7 @@ type story func(*testing.T, site)
 
 // The suite is what must hold on both back ends.
 var suite = map[string]story{
-	"entries": entriesAndTiles, "tokens": tokensAndArchive, "verdicts": witnessedVerdicts, "guard": guardRefuses,
+	"entries": entriesAndTiles, "tokens": tokensAndArchive, "verdicts": witnessedVerdicts, "guard": guardRefuses, "erase": fsckAndErase,
 }
 
 // tellAll runs the stories at once, whatever -parallel says: they mostly wait for checkpoints.
@@ -183,12 +183,12 @@ func entriesAndTiles(t *testing.T, s site) {
 		hashes, bundle = append(hashes, hash[:]...), entry.AppendToBundle(bundle, receipt.Leaf)
 	}
 	for path, want := range map[string][]byte{"0/001.p/3": hashes, "entries/001.p/3": bundle} {
-		if _, got := fetchURL(t, log.url+"/tile/"+path); !bytes.Equal(got, want) {
+		if got := fetchURL(t, log.url+"/tile/"+path); !bytes.Equal(got, want) {
 			t.Errorf("tile/%s is %.80q", path, got)
 		}
 	}
 	for _, path := range []string{"/tile/0/002", "/tile/1/000.p/3", "/tile/entries/002.p/255", "/tile/9/000", "/v1/entries/9000"} {
-		if status, _ := fetchURL(t, log.url+path); status != http.StatusNotFound {
+		if status := log.status(path); status != http.StatusNotFound {
 			t.Errorf("%s, which is beyond the tree: status %d", path, status)
 		}
 	}
@@ -226,7 +226,8 @@ func witnessedVerdicts(t *testing.T, s site) {
 	log.submit(sample("lease.json")).expect(0)
 	verifyLease(log, "lease.json").expect(0, "PASS")
 	verifyLease(log, "lease-cut.json").expect(1, "FAIL")
-	log.verify("sweep", sample("sweep.json"), "--trust", sample("trust.yaml"), "--max-delay", "off").expect(0, "PASS")
+	nonce := strings.TrimSpace(string(must(os.ReadFile(sample("nonce.txt")))(t)))
+	log.verify("sweep", sample("sweep.json"), "--trust", sample("trust.yaml"), "--max-delay", "off", "--nonce", nonce).expect(0, "PASS")
 
 	witness.stop()
 	c := log.client()
@@ -252,4 +253,24 @@ func guardRefuses(t *testing.T, s site) {
 	noError(t, os.Remove(log.file("log.mark")))
 	s.refusesToServe("Without its mark")
 	s.withFiles("log.vkey", "policy").refusesToServe("no log.key")
+}
+
+func fsckAndErase(t *testing.T, s site) {
+	log := s.serve()
+	c, records := patient(log), append(testlog.Records(t, "erased", 3), testlog.Records(t, "kept", 2)...)
+	receipts := anchorAll(t, c, records...)
+	expectArchived(t, c, receipts[1]) // The server may now have it cached.
+	s.anchord("fsck").expect(0, "5 with archived objects, 0 without")
+
+	stream := must(entry.Parse(receipts[0].Leaf))(t).Stream.String()
+	s.anchord("erase", stream).expect(0, "erased 3 objects")
+	s.anchord("erase", stream).expect(0, "erased 0 objects")
+	if again := anchorAll(t, c, records[1])[0]; !again.Duplicate || again.Index != 1 {
+		t.Errorf("an erased record, sent again, got entry %d", again.Index)
+	}
+	if _, err := c.Object(t.Context(), 1); !client.HasStatus(err, http.StatusGone) {
+		t.Errorf("an erased object: %v", err)
+	}
+	expectArchived(t, c, receipts[4])
+	s.anchord("fsck").expect(0, "2 with archived objects, 3 without")
 }

@@ -18,7 +18,6 @@ import (
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/klauspost/compress/zstd"
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/anchord/anchord/client"
 	"github.com/anchord/anchord/internal/s3test"
@@ -38,10 +37,9 @@ func TestScaleOut(t *testing.T) {
 	}
 	c := cluster{must(s3test.Start(t.Context(), t.TempDir()))(t)}
 	defer c.Close()
-	tellAll(t, c.site, suite)
-	tellAll(t, c.site, map[string]story{
+	tellAll(t, c.site, suite, map[string]story{
 		"front ends": frontEndsUnderLoad, "unfinished turn": c.unfinishedTurn, "empty storage": c.emptyStorage,
-		"restored MySQL": c.restoredMySQL, "migrate": c.migrate, "interrupted migrate": c.interruptedMigrate,
+		"damage": c.damage, "restored MySQL": c.restoredMySQL, "migrate": c.migrate, "interrupted migrate": c.interruptedMigrate,
 	})
 	t.Run("outages", func(t *testing.T) { c.outages(t, c.site(t)) })
 }
@@ -102,34 +100,20 @@ func bucketReader(s site, policy *checkpoint.Policy) *client.Client {
 	return c
 }
 
-// expectOneHistory demands that every receipt's entry and checkpoint lie in the log's
-// latest tree, in which no object has two entries, no tree two seals, and time never goes back.
-func expectOneHistory(t *testing.T, c *client.Client, receipts []client.Receipt) {
-	t.Helper()
-	head, leaves := readWholeLog(t, c)
-	tree, roots := c.Tree(t.Context(), head), map[string]bool{}
-	for _, receipt := range receipts {
-		if receipt.Index >= head.Size || !bytes.Equal(leaves[receipt.Index].Marshal(), receipt.Leaf) {
-			t.Fatalf("the acknowledged entry %d is lost", receipt.Index)
-		}
-		roots[string(receipt.Checkpoint)] = true
-	}
-	for signed := range roots {
-		if old := must(c.Policy.VerifyLog([]byte(signed)))(t); must(tlog.TreeHash(int64(old.Size), tree))(t) != old.Root {
-			t.Fatalf("the checkpoint of size %d is of another history", old.Size)
-		}
-	}
-	seen := map[string]int{}
+// expectOneHistory audits the log through c, against receipts, and demands that no tree has two seals.
+func (s site) expectOneHistory(c *client.Client, receipts []client.Receipt) {
+	s.t.Helper()
+	auditor := testlog.Auditor{Storage: s.storage}
+	auditor.Remember(receipts...)
+	auditor.Audit(s.t, c, s.dir)
+	_, leaves := readWholeLog(s.t, c)
+	var sealed uint64
 	for i, leaf := range leaves {
-		name := leaf.Object.String()
-		if leaf.Kind == entry.Seal {
-			name = fmt.Sprint("a seal of size ", must(checkpoint.ParseUnverified(leaf.Checkpoint))(t).Size)
-		}
-		if first, again := seen[name]; again {
-			t.Errorf("entries %d and %d are both %s", first, i, name)
-		}
-		if seen[name] = i; i > 0 && leaf.LoggedAt.Before(leaves[i-1].LoggedAt) {
-			t.Errorf("the log's time goes back at entry %d", i)
+		if n, _ := checkpoint.ParseUnverified(leaf.Checkpoint); leaf.Kind == entry.Seal {
+			if n.Size <= sealed {
+				s.t.Errorf("entry %d seals size %d after a seal of size %d", i, n.Size, sealed)
+			}
+			sealed = n.Size
 		}
 	}
 }
@@ -193,7 +177,7 @@ func frontEndsUnderLoad(t *testing.T, s site) {
 	verifyLease(b, "lease.json").expect(0, "PASS")
 	verifyLease(b, "lease-cut.json").expect(1, "FAIL")
 	for _, reader := range []*client.Client{a.client(), b.client(), bucketReader(s, a.client().Policy)} {
-		expectOneHistory(t, reader, all)
+		s.expectOneHistory(reader, all)
 	}
 	a.stop()
 	b.stop()
@@ -201,31 +185,61 @@ func frontEndsUnderLoad(t *testing.T, s site) {
 
 // A front end that dies in its turn leaves entries that Tessera has numbered and that nothing lists.
 func (c cluster) unfinishedTurn(t *testing.T, s site) {
-	const lease = "a lease with a private name"
-	log, records := s.serve(), testlog.Records(t, lease, 4)
-	first := anchorAll(t, patient(log), records[:3]...)
+	const erased, kept = "a private name", "another private name"
+	log, records := s.serve(), append(testlog.Records(t, erased, 2), testlog.Records(t, kept, 3)...)
+	first := anchorAll(t, patient(log), records[:4]...)
 	log.stop()
 	log = s.serve("--seal-interval", "1h")
-	c.sql(s, "INSERT INTO db.anchord_loose_packs SELECT DISTINCT pack, UNIX_TIMESTAMP() FROM db.anchord_objects",
+	c.sql(s, "INSERT INTO db.anchord_loose_packs SELECT DISTINCT pack, UNIX_TIMESTAMP() - 5 FROM db.anchord_objects",
 		"DELETE FROM db.anchord_objects", "UPDATE db.anchord_turn SET listed = 0")
 	expectArchived(t, patient(log), first[1])
 
 	second := anchorAll(t, patient(log), records...)
-	if !second[2].Duplicate || second[2].Index != first[2].Index || second[3].Duplicate {
-		t.Errorf("the retry got %d, and the first try %d", second[2].Index, first[2].Index)
+	if !second[3].Duplicate || second[3].Index != first[3].Index || second[4].Duplicate {
+		t.Errorf("the retry got %d, and the first try %d", second[3].Index, first[3].Index)
 	}
+	// The retry left second copies, which an erasure must find too.
+	s.anchord("erase", must(entry.Parse(first[0].Leaf))(t).Stream.String()).expect(0, "erased 2 objects")
+	if count := c.copies(s, s.storage.ArchiveBucket, erased) + c.copies(s, s.storage.Bucket, "private name"); count > 0 {
+		t.Errorf("%d copies are in the archive after their erasure, or in the public bucket", count)
+	}
+	c.sql(s, "UPDATE db.anchord_loose_packs SET since = since - 3600")
 	eventually(t, func() error {
-		if count := c.copies(s, s.storage.ArchiveBucket, lease); count != len(records) {
-			return fmt.Errorf("the archive has %d copies of %d objects", count, len(records))
+		if count := c.copies(s, s.storage.ArchiveBucket, kept); count != 3 {
+			return fmt.Errorf("the archive has %d copies of 3 objects", count)
 		}
 		return nil
 	})
-	for _, receipt := range second {
+	for _, receipt := range second[2:] {
 		expectArchived(t, patient(log), receipt)
 	}
-	if count := c.copies(s, s.storage.Bucket, lease); count > 0 {
-		t.Errorf("the public bucket has the lease's name %d times", count)
+}
+
+func (c cluster) damage(t *testing.T, s site) {
+	log := s.serve()
+	anchorAll(t, patient(log), testlog.Records(t, "damage", 300)...)
+	log.stop()
+	flip := func(bucket, name string, at int, complaint string) {
+		sound := c.objects(s, bucket)[name]
+		damaged := bytes.Clone(sound)
+		damaged[at] ^= 1
+		put := func(data []byte) {
+			must(c.S3.PutObject(t.Context(), &awss3.PutObjectInput{Bucket: &bucket, Key: new(s.storage.Prefix + "/" + name), Body: bytes.NewReader(data)}))(t)
+		}
+		put(damaged)
+		s.anchord("fsck").expect(1, complaint)
+		put(sound)
 	}
+	flip(s.storage.Bucket, "tile/0/000", 5*32, "entry 5: its leaf and its stored hash disagree")
+	flip(s.storage.Bucket, "tile/entries/000", 8, "entry 0: its leaf and its stored hash disagree")
+	for name := range c.objects(s, s.storage.ArchiveBucket) {
+		if strings.HasPrefix(name, "archive/") {
+			flip(s.storage.ArchiveBucket, name, 2000, "is damaged.*"+name)
+		}
+	}
+	s.anchord("fsck").expect(0, "sound")
+	c.sql(s, "UPDATE db.anchord_objects SET entry = 8 WHERE entry = 7")
+	s.anchord("fsck").expect(1, "entry 7")
 }
 
 func (c cluster) emptyStorage(t *testing.T, s site) {
@@ -273,7 +287,7 @@ func (c cluster) restoredMySQL(t *testing.T, s site) {
 	if _, err := log.client().Submit(t.Context(), testlog.Objects(t, records[4])); !client.HasStatus(err, http.StatusServiceUnavailable) {
 		t.Errorf("a submission to the restored log: %v", err)
 	}
-	log.stop()
+	log.kill()
 	s.refusesToServe("could fork the log")
 	s.joined().refusesToServe("could fork the log", "its last checkpoint is at 4") // It has no memory of its own.
 	if stored := c.objects(s, s.storage.Bucket)["checkpoint"]; !bytes.Equal(stored, signed) {
@@ -294,7 +308,7 @@ func (c cluster) outages(t *testing.T, s site) {
 				t.Errorf("with %s down: %v", name, err)
 			}
 			eventually(t, func() error {
-				if status, _ := fetchURL(t, front.url+"/readyz"); status != http.StatusServiceUnavailable {
+				if front.status("/readyz") != http.StatusServiceUnavailable {
 					return errors.New("it is still ready with " + name + " down")
 				}
 				return nil
@@ -305,7 +319,7 @@ func (c cluster) outages(t *testing.T, s site) {
 			receipts = append(receipts, anchorAll(t, patient(front), records[i])...)
 		}
 	}
-	expectOneHistory(t, patient(fronts[1]), receipts)
+	s.expectOneHistory(patient(fronts[1]), receipts)
 	for _, receipt := range receipts {
 		expectArchived(t, patient(a), receipt)
 	}

@@ -82,7 +82,7 @@ func (s *Servers) prepareMariaDB(dir string) error {
 func (s *Servers) prepareSeaweedFS(dir string) error {
 	command := []string{
 		"weed", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
-		"-master.volumeSizeLimitMB=1024", "-volume.max=64", "-volume.minFreeSpace=10MiB", "-volume.preStopSeconds=0",
+		"-master.electionTimeout=1s", "-master.volumeSizeLimitMB=1024", "-volume.max=64", "-volume.minFreeSpace=10MiB", "-volume.preStopSeconds=0",
 		"-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-s3.localSocket=s3.socket", "-filer.localSocket=filer.socket",
 	}
 	var port int
@@ -124,6 +124,20 @@ func (s *Servers) NewStorage(ctx context.Context) (s3.Config, error) {
 	config.MySQL = s.dsn + config.Prefix
 	_, err := s.SQL.ExecContext(ctx, "CREATE DATABASE "+config.Prefix)
 	return config, err
+}
+
+// Bytes returns how much a log has in one of its buckets.
+func (s *Servers) Bytes(ctx context.Context, config s3.Config, bucket string) (total int64, _ error) {
+	for pages := awss3.NewListObjectsV2Paginator(s.S3, &awss3.ListObjectsV2Input{Bucket: &bucket, Prefix: new(config.Prefix + "/")}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return 0, err
+		}
+		for _, object := range page.Contents {
+			total += *object.Size
+		}
+	}
+	return total, nil
 }
 
 // Close kills both servers.

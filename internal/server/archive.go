@@ -16,5 +16,8 @@ type Archive interface {
 
 // OpenArchive opens the storage that the settings choose, to erase from it.
 func (c *Config) OpenArchive(ctx context.Context) (Archive, error) {
+	if c.OnS3() {
+		return c.openS3(ctx)
+	}
 	return sqlite.OpenArchive(ctx, Directory(c.Data).Path(LogFile))
 }

@@ -10,11 +10,9 @@ import (
 
 	"github.com/anchord/anchord/internal/durable"
 	"github.com/anchord/anchord/log"
-	"github.com/anchord/anchord/log/index"
 	"github.com/anchord/anchord/log/s3"
 	"github.com/anchord/anchord/log/sqlite"
 	"github.com/anchord/anchord/log/store"
-	"github.com/anchord/anchord/log/tiles"
 )
 
 // Migrate moves the stopped log in old to the storage that config names, and
@@ -45,7 +43,7 @@ func Migrate(ctx context.Context, old Directory, config Config, advanced func(do
 		return tree, err
 	}
 	defer source.Close()
-	if tree, err = old.checkLatest(ctx, source); err != nil {
+	if err := old.checkLatest(ctx, source); err != nil {
 		return tree, err
 	}
 	storage, err := s3.Connect(ctx, config.S3)
@@ -67,33 +65,27 @@ func Migrate(ctx context.Context, old Directory, config Config, advanced func(do
 	default:
 		return tree, fmt.Errorf("%s is read-only (%s), and a second copy that signs would fork the log", old, reason)
 	}
+	tree, _ = source.Tree(ctx) // It is in memory.
 	return tree, old.handOver(dir)
 }
 
-// checkLatest refuses a log that lacks what its mark or index remembers: front ends that join later would not know.
-func (d Directory) checkLatest(ctx context.Context, source store.Reader) (store.Tree, error) {
-	tree, err := source.Tree(ctx)
+// checkLatest refuses a log that lacks what its directory remembers: front ends that join later would not know.
+func (d Directory) checkLatest(ctx context.Context, source store.Reader) error {
+	if !d.Has(MarkFile) {
+		return fmt.Errorf("%s has no %s, so it may not be the latest copy: see 'anchord restore --help'", d, MarkFile)
+	}
+	policy, err := d.Policy(NoWitnesses, "")
 	if err != nil {
-		return tree, err
+		return err
 	}
-	mark, err := log.ReadMark(d.Path(MarkFile))
+	past, err := log.RememberedPast(d.Path(MarkFile), d.Path(IndexFile))
+	if err == nil {
+		_, err = past.AddStored(ctx, source, policy)
+	}
 	if err != nil {
-		return tree, err
+		return err
 	}
-	remembered := map[string]store.Tree{MarkFile: mark}
-	if reached, ok := index.Reached(d.Path(IndexFile)); ok {
-		remembered[IndexFile] = reached
-	}
-	for file, past := range remembered {
-		root, err := tiles.NewProver(source.Hashes).At(ctx, min(past.Size, tree.Size)).Root()
-		if err != nil {
-			return tree, err
-		}
-		if root != past.Root {
-			return tree, fmt.Errorf("%w: %s lacks the tree of size %d that %s remembers", log.ErrWouldFork, d.Path(LogFile), past.Size, file)
-		}
-	}
-	return tree, nil
+	return past.HeldBy(ctx, source)
 }
 
 func (d Directory) moveTo(ctx context.Context, storage *s3.Store, source store.Reader, vkey, retired string, advanced func(done, total uint64)) error {

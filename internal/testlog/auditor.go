@@ -12,11 +12,15 @@ import (
 	"github.com/anchord/anchord/internal/server"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/entry"
+	"github.com/anchord/anchord/log/s3"
 )
 
 // An Auditor remembers all that a log promised during a scenario, and then holds
 // the log to it. It is safe for concurrent use.
 type Auditor struct {
+	// Storage is where the log is kept, if not in its directory.
+	Storage s3.Config
+
 	mu          sync.Mutex
 	leaves      map[uint64][]byte
 	checkpoints map[string]bool
@@ -80,7 +84,7 @@ func (a *Auditor) Audit(t testing.TB, c *client.Client, dir string) {
 	}
 	a.auditEntries(t, tree)
 	config := server.Defaults()
-	config.Data = dir
+	config.Data, config.S3 = dir, a.Storage
 	if _, err := maintain.Fsck(t.Context(), &config, func(uint64) func(int) { return func(int) {} }); err != nil {
 		t.Fatalf("fsck: %v", err)
 	}

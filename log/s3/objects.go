@@ -84,3 +84,12 @@ func (s *Store) entries(ctx context.Context, from, to uint64) ([]entry.Logged, e
 	}
 	return entries, err
 }
+
+func digestsOf(entries []entry.Logged) (digests []entry.Hash) {
+	for _, e := range entries {
+		if e.Kind != entry.Seal {
+			digests = append(digests, e.Object)
+		}
+	}
+	return digests
+}

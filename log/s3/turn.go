@@ -67,13 +67,7 @@ func (s *Store) catchUp(ctx context.Context, t *turn) error {
 	if err != nil {
 		return err
 	}
-	var digests []entry.Hash
-	for _, e := range entries {
-		if e.Kind != entry.Seal {
-			digests = append(digests, e.Object)
-		}
-	}
-	packs, err := s.searchLoose(ctx, t, digests)
+	packs, err := s.searchLoose(ctx, t, digestsOf(entries))
 	if err != nil {
 		return err
 	}
