@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/anchord/anchord/internal/canon"
+	"github.com/anchord/anchord/internal/edsig"
 	"github.com/anchord/anchord/samples"
 	"github.com/anchord/anchord/wcm"
 )
@@ -139,6 +140,14 @@ func TestRanges(t *testing.T) {
 		if top.Contains(inner) != want {
 			t.Errorf("Contains(%s) is not %v", inner, want)
 		}
+	}
+}
+
+// The value is what the Python in docs/check.md gives for the sample keys.
+func TestKeyBindingIsAsDocumented(t *testing.T) {
+	const want = "a3a73183bde30f574738a0393ca8483f91560c2df77002f1f50610e2397bc5c7"
+	if got := fmt.Sprintf("%x", wcm.KeyBinding(edsig.Public(attempt.RecordKey), edsig.Public(attempt.SweepKey))); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
