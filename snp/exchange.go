@@ -112,7 +112,7 @@ func (x *exchange) authenticate() (*Attestation, *problem) {
 		Chain:   [2][]byte{bytes.Clone(leaf.Raw), bytes.Clone(path.intermediate.Raw)},
 		Version: r.version(), VMPL: r.vmpl(), GuestPolicy: r.guestPolicy(), PlatformInfo: r.platformInfo(),
 		TCB: leaf.tcb, LaunchTCB: decodeTCB(r.launchTCB(), leaf.layout),
-		ReportData: r.reportData(), ChipID: r.chipID(), HostData: r.hostData(),
+		ReportData: r.reportData(), ChipID: r.chipID(), HostData: r.hostData(), ReportID: r.id(),
 		Measurement: r.measurement(), MeasurementPinned: x.verifier.policy.pins(r.measurement()),
 	}, nil
 }

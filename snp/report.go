@@ -29,6 +29,7 @@ func (r *report) platformInfo() uint64  { return r.u64(0x040) }
 func (r *report) signer() Signer        { return Signer(r[0x048] >> 2 & 7) }
 func (r *report) reportData() [64]byte  { return [64]byte(r[0x050:]) }
 func (r *report) measurement() [48]byte { return [48]byte(r[0x090:]) }
+func (r *report) id() [32]byte          { return [32]byte(r[0x140:]) }
 func (r *report) hostData() [32]byte    { return [32]byte(r[0x0C0:]) }
 func (r *report) reportedTCB() [8]byte  { return [8]byte(r[0x180:]) }
 func (r *report) chipID() [64]byte      { return [64]byte(r[0x1A0:]) }

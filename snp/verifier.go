@@ -84,7 +84,9 @@ type Attestation struct {
 	TCB, LaunchTCB            TCB
 	ReportData, ChipID        [64]byte
 	HostData                  [32]byte
-	Measurement               [48]byte
+	// ReportID is drawn by the firmware for each guest that it launches.
+	ReportID    [32]byte
+	Measurement [48]byte
 	// MeasurementPinned says that the policy lists Measurement.
 	MeasurementPinned bool
 

@@ -30,7 +30,7 @@ type attempt struct {
 	manifest *wcm.Manifest
 	lease    *chain
 	sweep    *wcm.Sweep
-	guest    *guest
+	guest    *snp.Attestation
 	renewals []*renewalRound
 
 	// The keys that the hardware vouches for, if it does.
@@ -170,34 +170,22 @@ func (a *attempt) chooseNonce() {
 	}
 }
 
-// A guest is what a report that passed says about the machine.
-type guest struct {
-	*snp.Attestation
-	// launch is REPORT_ID, which the firmware draws for each guest. It is known for native WCM quotes.
-	launch string
-}
-
-// sameAs reports whether two reports can come from one running guest.
-func (g *guest) sameAs(other *guest) bool {
-	agree := func(a, b string) bool { return a == b || a == "" || b == "" }
-	return g.ChipID == other.ChipID && g.Measurement == other.Measurement && g.HostData == other.HostData &&
-		agree(g.ServingImage, other.ServingImage) && agree(g.launch, other.launch)
+// sameGuest reports whether two reports can come from one running guest.
+func sameGuest(a, b *snp.Attestation) bool {
+	return a.ChipID == b.ChipID && a.ReportID == b.ReportID && a.Measurement == b.Measurement && a.HostData == b.HostData &&
+		(a.ServingImage == b.ServingImage || a.ServingImage == "" || b.ServingImage == "")
 }
 
 // verifyQuote checks a WCM quote against a nonce. The guest is nil unless it passes.
-func (a *attempt) verifyQuote(quote canon.Value, nonce string) (*verdict.Report, *guest, error) {
+func (a *attempt) verifyQuote(quote canon.Value, nonce string) (*verdict.Report, *snp.Attestation, error) {
 	data, err := canon.TRACE.Append(nil, quote)
 	if err != nil {
 		return nil, nil, err
 	}
-	report, g, err := a.verifyReport(data, nonce)
-	if g != nil && !g.Azure {
-		g.launch = reportID(quote.Get("quote_b64").Text)
-	}
-	return report, g, err
+	return a.verifyReport(data, nonce)
 }
 
-func (a *attempt) verifyReport(data []byte, nonce string) (*verdict.Report, *guest, error) {
+func (a *attempt) verifyReport(data []byte, nonce string) (*verdict.Report, *snp.Attestation, error) {
 	report := new(verdict.Report)
 	challenge, err := hex.DecodeString(nonce)
 	if err != nil || len(challenge) == 0 {
@@ -225,15 +213,15 @@ func (a *attempt) verifyReport(data []byte, nonce string) (*verdict.Report, *gue
 		report.Unknown("nonce", "nothing in the report ties it to the challenge")
 		return report, nil, nil
 	}
-	return report, &guest{Attestation: attestation}, nil
+	return report, attestation, nil
 }
 
 func hasHardwareQuote(quote canon.Value) bool { return quote.Get("quote_b64").Kind > canon.Null }
 
 func (a *attempt) checkQuotes() error {
 	presented := 0
-	take := func(file string, report *verdict.Report, g *guest) {
-		if presented++; g != nil && a.guest != nil && !g.sameAs(a.guest) {
+	take := func(file string, report *verdict.Report, g *snp.Attestation) {
+		if presented++; g != nil && a.guest != nil && !sameGuest(g, a.guest) {
 			report.Fail("guest", "two guests answered the one challenge")
 		} else if a.guest == nil {
 			a.guest = g

@@ -1,11 +1,9 @@
 package verify
 
 import (
-	"encoding/base64"
 	"fmt"
 	"slices"
 	"sort"
-	"strings"
 
 	"github.com/anchord/anchord/internal/canon"
 	"github.com/anchord/anchord/log/entry"
@@ -192,18 +190,8 @@ func (a *attempt) judgeRenewalEvidence(part *verdict.Report, name string, round 
 	}
 	// A quote that binds no keys has zeros there.
 	binding := [32]byte(g.ReportData[32:])
-	if !g.sameAs(a.guest) || a.attestedRecordKey != nil && binding != [32]byte{} && binding != [32]byte(a.guest.ReportData[32:]) {
+	if !sameGuest(g, a.guest) || a.attestedRecordKey != nil && binding != [32]byte{} && binding != [32]byte(a.guest.ReportData[32:]) {
 		part.Fail("guest", "the decision answers another guest's quote, so it is another attempt's")
 	}
 	return nil
-}
-
-// reportID returns REPORT_ID from the quote_b64 of a native quote that has been verified.
-func reportID(quote string) string {
-	const offset, size = 0x140, 32
-	report, _ := base64.RawStdEncoding.DecodeString(strings.NewReplacer("-", "+", "_", "/", "=", "").Replace(quote))
-	if len(report) < offset+size {
-		return "unreadable: " + quote // Agrees with no other quote.
-	}
-	return string(report[offset:][:size])
 }

@@ -134,11 +134,16 @@ func (v vstdReport) spend() error {
 		return nil
 	}
 	fresh, own := 0, setOfNonces(v.verifier.Nonces)
-	for _, answer := range v.result.Answers {
-		if first, err = spent.Spend(v.options.Spent, "vstd-nonce", string(answer.Nonce)); err != nil {
-			return err
-		}
-		if first {
+	nonces := make([]string, len(v.result.Answers))
+	for i, answer := range v.result.Answers {
+		nonces[i] = string(answer.Nonce)
+	}
+	firsts, err := spent.SpendAll(v.options.Spent, "vstd-nonce", nonces)
+	if err != nil {
+		return err
+	}
+	for i, answer := range v.result.Answers {
+		if firsts[i] {
 			fresh++
 		} else if own[answer.Nonce] {
 			v.Fail(name, "replay: an answer to the nonce %s was accepted before", answer.Nonce)

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/anchord/anchord/internal/cli"
 	"github.com/anchord/anchord/internal/textfile"
@@ -40,9 +39,6 @@ fetched, and without a root nothing is trusted: for real hardware give --root am
     --root samples/snp/root.pem --snp-policy samples/snp/policy.yaml --nonce 0123456789abcdef`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := refuseEmpty(cmd.Flags()); err != nil {
-				return err
-			}
 			verifier, err := f.verifier(shared)
 			if err != nil {
 				return err
@@ -76,17 +72,6 @@ fetched, and without a root nothing is trusted: for real hardware give --root am
 	cmd.MarkFlagsMutuallyExclusive("report-data", "nonce")
 	cmd.MarkFlagsRequiredTogether("quote", "quote-signature")
 	return cmd
-}
-
-// refuseEmpty keeps an unset shell variable from turning a check off.
-func refuseEmpty(flags *pflag.FlagSet) (err error) {
-	flags.Visit(func(flag *pflag.Flag) {
-		list, isList := flag.Value.(pflag.SliceValue)
-		if flag.Value.String() == "" || isList && slices.Contains(list.GetSlice(), "") {
-			err = fmt.Errorf("--%s is empty", flag.Name)
-		}
-	})
-	return err
 }
 
 // verifier adds the flags to the trust file. Their paths are made absolute, since

@@ -10,11 +10,13 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
 	"github.com/anchord/anchord/verdict"
@@ -67,7 +69,7 @@ func Main(root *cobra.Command, failureStatus int) int {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), refuseEmpty(cmd.Flags()))
 		started = err == nil
 		return err
 	}
@@ -85,6 +87,18 @@ func Main(root *cobra.Command, failureStatus int) int {
 		return StatusUsage
 	}
 	return failureStatus
+}
+
+// refuseEmpty keeps an unset shell variable from turning a check off.
+func refuseEmpty(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		list, isList := flag.Value.(pflag.SliceValue)
+		// The empty namespace is a real one.
+		if flag.Value.Type() == "string" && flag.Value.String() == "" && flag.Name != "namespace" || isList && slices.Contains(list.GetSlice(), "") {
+			err = fmt.Errorf("--%s is empty", flag.Name)
+		}
+	})
+	return err
 }
 
 // UntilSignal returns a context that ends on SIGINT or SIGTERM. A second signal

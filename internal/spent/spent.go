@@ -25,67 +25,92 @@ const (
 	header       = headerPrefix + "1\n"
 )
 
+type use = [sha256.Size]byte
+
 // Spend records id, of the given kind, in the ledger at path, which it creates
 // if need be. It reports whether this was the first use, which is then on disk.
 // Of any number of concurrent callers, in any process, one is the first.
 func Spend(path, kind, id string) (first bool, err error) {
-	if first, err = spend(path, sha256.Sum256([]byte("anchord/v1/spent\x00"+kind+"\x00"+id))); err != nil {
-		return false, fmt.Errorf("spent ledger %s: %w", path, err)
-	}
-	return first, nil
+	firsts, err := SpendAll(path, kind, []string{id})
+	return err == nil && firsts[0], err
 }
 
-func spend(path string, use [sha256.Size]byte) (first bool, err error) {
+// SpendAll is Spend for each id in turn, with one pass over the ledger and one sync.
+func SpendAll(path, kind string, ids []string) (firsts []bool, err error) {
+	uses := make([]use, len(ids))
+	for i, id := range ids {
+		uses[i] = sha256.Sum256([]byte("anchord/v1/spent\x00" + kind + "\x00" + id))
+	}
+	if firsts, err = spend(path, uses); err != nil {
+		return nil, fmt.Errorf("spent ledger %s: %w", path, err)
+	}
+	return firsts, nil
+}
+
+func spend(path string, uses []use) (firsts []bool, err error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	defer file.Close()
 	// Every link to the ledger must lead to one lock. That is a file of its own because Windows bars reading a locked one.
 	if path, err = filepath.EvalSymlinks(path); err != nil {
-		return false, err
+		return nil, err
 	}
 	lock := flock.New(path + ".lock")
 	if err := lock.Lock(); err != nil {
-		return false, err
+		return nil, err
 	}
 	defer lock.Close()
 
-	end, found, err := search(bufio.NewReaderSize(file, 64<<10), use)
-	if found || err != nil {
-		return false, err
+	unspent := make(map[use]bool, len(uses))
+	for _, each := range uses {
+		unspent[each] = true
 	}
-	addition := use[:]
+	end, err := strike(bufio.NewReaderSize(file, 64<<10), unspent)
+	if err != nil {
+		return nil, err
+	}
+	var addition []byte
+	for _, each := range uses {
+		if firsts = append(firsts, unspent[each]); unspent[each] {
+			addition, unspent[each] = append(addition, each[:]...), false
+		}
+	}
+	if addition == nil {
+		return firsts, nil
+	}
 	if end == 0 {
 		addition = append([]byte(header), addition...)
 	}
 	if _, err := file.WriteAt(addition, end); err != nil {
-		return false, err
+		return nil, err
 	}
-	return true, errors.Join(file.Sync(), durable.SyncDir(filepath.Dir(path)))
+	return firsts, errors.Join(file.Sync(), durable.SyncDir(filepath.Dir(path)))
 }
 
-// search returns where the last whole entry ends. A torn one after it never
-// gave a verdict, and is written over.
-func search(r io.Reader, use [sha256.Size]byte) (end int64, found bool, err error) {
+// strike removes from unspent what the ledger holds, and returns where its last
+// whole entry ends. A torn one after it never gave a verdict, and is written over.
+func strike(r io.Reader, unspent map[use]bool) (end int64, err error) {
 	start, err := io.ReadAll(io.LimitReader(r, int64(len(header))))
 	switch {
 	case err != nil:
-		return 0, false, err
+		return 0, err
 	case string(start) == header:
 	case string(start) == header[:len(start)]:
-		return 0, false, nil
+		return 0, nil
 	case bytes.HasPrefix(start, []byte(headerPrefix)):
-		return 0, false, errors.New("a newer anchor-verify wrote it")
+		return 0, errors.New("a newer anchor-verify wrote it")
 	default:
-		return 0, false, errors.New("it is some other file, and was left as it is")
+		return 0, errors.New("it is some other file, and was left as it is")
 	}
-	var entry [sha256.Size]byte
+	var entry use
 	for end = int64(len(header)); ; end += sha256.Size {
 		if _, err := io.ReadFull(r, entry[:]); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return end, false, nil
-		} else if err != nil || entry == use {
-			return end, err == nil, err
+			return end, nil
+		} else if err != nil {
+			return 0, err
 		}
+		delete(unspent, entry)
 	}
 }
