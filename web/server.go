@@ -14,6 +14,7 @@ import (
 
 	"github.com/anchord/anchord/ingest"
 	"github.com/anchord/anchord/log"
+	"github.com/anchord/anchord/web/explorer"
 )
 
 // Config connects the API to a log.
@@ -57,6 +58,7 @@ func (s *server) routes() []route {
 		{"GET /tile/{level}/{path...}", s.tile},
 		{"GET /healthz", s.health},
 		{"GET /readyz", s.ready},
+		{"GET /openapi.json", s.describe},
 	}
 }
 
@@ -71,20 +73,26 @@ func New(config Config) http.Handler {
 	refusals := factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "anchord_http_errors_total", Help: "Requests that were answered with an error.",
 	}, []string{"route", "status"})
-	mux := http.NewServeMux()
-	for _, each := range append(s.routes(), route{"/", noRoute(mux)}) {
+	measured := func(each route) http.Handler {
 		duration := durations.WithLabelValues(each.pattern)
-		var serve http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			started := time.Now()
 			if err := each.handle(w, r); err != nil {
 				refusals.WithLabelValues(each.pattern, strconv.Itoa(s.refuse(w, r, err))).Inc()
 			}
 			duration.Observe(time.Since(started).Seconds())
 		})
+	}
+	mux := http.NewServeMux()
+	for _, each := range append(s.routes(), route{"/", noRoute(mux)}) {
+		serve := measured(each)
 		if each.pattern == "GET /tile/entries/{path...}" {
 			serve = compress(serve)
 		}
 		mux.Handle(each.pattern, serve)
+	}
+	for pattern, show := range explorer.Routes(s.Log) {
+		mux.Handle(pattern, compress(measured(route{pattern, show})))
 	}
 	if config.MetricsHandler != nil {
 		mux.Handle("GET /metrics", config.MetricsHandler)
