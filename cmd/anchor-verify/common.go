@@ -17,12 +17,14 @@ type common struct {
 	json      bool
 	at        time.Time // Zero unless --at was given.
 	trustFile string
+	htmlFile  string
 }
 
 func newCommon(root *cobra.Command) *common {
 	c := new(common)
 	flags := root.PersistentFlags()
 	flags.BoolVar(&c.json, "json", false, "print the report as JSON")
+	flags.Func("html", "also write the report to `FILE`, as one self-contained page", c.setHTMLFile)
 	flags.TimeVar(&c.at, "at", time.Time{}, []string{time.RFC3339Nano}, "verify as of `TIME` (RFC 3339; default now)")
 	flags.StringVar(&c.trustFile, "trust", "", "YAML `FILE` of trusted keys, roots, policies and the log")
 	return c
@@ -50,6 +52,9 @@ func (c *common) finish(cmd *cobra.Command, report *verdict.Report) (err error) 
 		err = json.NewEncoder(cmd.OutOrStdout()).Encode(report)
 	} else {
 		_, err = fmt.Fprint(cmd.OutOrStdout(), report)
+	}
+	if err == nil && c.htmlFile != "" {
+		err = c.writeHTML(cmd, report)
 	}
 	if err != nil || report.Verdict() == verdict.Pass {
 		return err
