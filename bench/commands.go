@@ -72,7 +72,7 @@ func logCommands(b *bench, records, others int) {
 		judge("lease", "lease", lease)
 		judge("history --save", "history", lease, "--save", path("history"))
 		judge("custody", "custody", "--weights", weights)
-		verify("recover", "recover", lease, "--out", path("recovered"), "--trust", trust, "--audit-token-file", s.file("audit.token"))
+		judge("recover", "recover", lease, "--out", path("recovered"), "--audit-token-file", s.file("audit.token"))
 		verify("inclusion", "inclusion", lease, "--receipts", path("receipts"))
 		verify("consistency", "consistency", old, b.tempFile("new", b.get(s.url()+"/checkpoint")))
 		verify("audit --save", "audit", "--state", path("audit"), "--save", path("mirror"))
