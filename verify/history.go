@@ -17,16 +17,20 @@ import (
 // Where trust pins keys for a stream's kind, only their entries can make it FAIL.
 // Where it pins none, each signer is judged by itself.
 func (l *Log) History(ctx context.Context, subject Subject, trust *Trust, now time.Time) (*verdict.Report, []Examined, error) {
+	report := new(verdict.Report)
+	return l.survey(ctx, report, subject, trust, now, history.Rules{Now: now, MaxDelay: l.delayLimit(report)})
+}
+
+func (l *Log) survey(ctx context.Context, report *verdict.Report, subject Subject, trust *Trust, now time.Time, rules history.Rules) (*verdict.Report, []Examined, error) {
 	keys, devices, err := subject.resolve()
 	if err != nil {
 		return nil, nil, err
 	}
-	report := new(verdict.Report)
 	proved := l.lookup(ctx, report, now, query{keys: keys, more: keysBehind})
 	if proved == nil {
 		return report, nil, nil
 	}
-	checks, limit := limitedChecks{report: report}, l.delayLimit(report)
+	checks := limitedChecks{report: report}
 	var streams []Examined
 	entries, signersOf := 0, trust.signers()
 	for _, id := range streamsOf(proved, report, keys) {
@@ -41,7 +45,7 @@ func (l *Log) History(ctx context.Context, subject Subject, trust *Trust, now ti
 		if len(stream.Trusted) == 0 {
 			report.Skip("whose keys signed the entries: none is pinned (--key)")
 		}
-		streams = append(streams, l.examine(ctx, &checks, stream, h.entries, history.Rules{Now: now, MaxDelay: limit}))
+		streams = append(streams, l.examine(ctx, &checks, stream, h.entries, rules))
 		entries += len(h.entries)
 	}
 	checks.flush()

@@ -27,13 +27,13 @@ const (
 // each against its proved leaf and its signature, and returns them as the SDK
 // would have saved them. A forked stream gives one file for each branch.
 //
-// The report is that of [Log.History], with the state of the archive. An object
-// that cannot be had, or is false, is left out of its file.
+// The report is that of [Log.History], with the state of the archive and without
+// deadlines and delays. An object that is missing or false is left out of its file.
 func (l *Log) Recover(ctx context.Context, subject Subject, trust *Trust, now time.Time) (*verdict.Report, [][]byte, error) {
 	if l.Client == nil || l.Client.AuditToken == "" {
 		return nil, nil, errors.New("recovery needs the log online and its auditor token (--audit-token-file)")
 	}
-	report, streams, err := l.History(ctx, subject, trust, now)
+	report, streams, err := l.survey(ctx, new(verdict.Report), subject, trust, now, history.Rules{})
 	switch {
 	case err != nil:
 		return nil, nil, err

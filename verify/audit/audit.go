@@ -166,7 +166,7 @@ func (a *Auditor) run(ctx context.Context, report *verdict.Report, now time.Time
 
 func (a *Auditor) summarize(report *verdict.Report, from uint64) {
 	s := a.state
-	report.Claim = fmt.Sprintf("the %d entries of %s form its signed tree, and all %d seals are true", s.Audited, s.Accepted.Origin, s.Seals)
+	report.Claim = fmt.Sprintf("the entries of %s form its signed tree of size %d, and every seal is true", s.Accepted.Origin, s.Audited)
 	report.Pass(CheckCheckpoint, "size %d, root %s", s.Accepted.Size, s.Accepted.Root)
 	if !s.has(CheckEntries) {
 		report.Pass(CheckEntries, "%d replayed now and %d before, all well formed and under that root", s.Audited-from, from)

@@ -138,7 +138,7 @@ func (m *Monitor) checkSilence(report *verdict.Report, witnessedAt time.Time) {
 func (m *Monitor) conclude(report *verdict.Report) {
 	for _, v := range []verdict.Verdict{verdict.Fail, verdict.Unknown} {
 		if m.raised[v] > 0 {
-			report.Add(v, "findings", "new findings with this verdict: %d", m.raised[v])
+			report.Add(v, "findings", "the log's entries show something new: %d of this round's alerts have this verdict", m.raised[v])
 		}
 	}
 	report.Claim += ", with no new finding"
