@@ -128,10 +128,7 @@ func (l *Log) Unwitnessed(size uint64) []byte {
 func CosignedAt(size uint64) time.Time { return Epoch.Add(time.Duration(size) * time.Second) }
 
 // Note returns the checkpoint at a size, signed and cosigned.
-func (l *Log) Note(size uint64) []byte {
-	signed := l.Unwitnessed(size)
-	return Must(l.witness.Cosign(Must(checkpoint.ParseUnverified(signed)), CosignedAt(size))).AppendLine(signed)
-}
+func (l *Log) Note(size uint64) []byte { return l.Cosigned(size, CosignedAt(size)) }
 
 // Published returns the note at the current size.
 func (l *Log) Published() []byte { return l.Note(l.Size()) }
