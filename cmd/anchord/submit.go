@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -32,16 +34,21 @@ type destination struct {
 func submitCommand() *cobra.Command {
 	var to destination
 	var submitter submit.Submitter
-	var keyFile string
+	var keyFile, state string
+	var follow bool
 	cmd := &cobra.Command{
 		Use:   "submit FILE...",
 		Short: "Anchor evidence in a log",
 		Long: `Anchor WCM records, receipts and sweeps, and check the log's proof for each.
 With --key, sign and anchor the roots of VSTD-3 receipts, records and anchor files.
-Sending a file again is safe. The file - is standard input.
+Sending a file again is safe. A folder stands for the files under it, and - for
+standard input.
+
+With --follow, keep anchoring what is written there, through outages of the log,
+until SIGINT or SIGTERM. A bad item is then set aside in the state directory.
 
 With neither --url nor --log-policy, the log is the one in the data directory.`,
-		Example: "  anchord submit samples/lease.json --receipts receipts.jsonl",
+		Example: "  anchord submit --follow records/\n  anchord submit samples/lease.json --receipts receipts.jsonl",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) (err error) {
 			if submitter.Key, err = signingKey(keyFile, submitter.Namespace); err != nil {
@@ -50,15 +57,16 @@ With neither --url nor --log-policy, the log is the one in the data directory.`,
 			if submitter.Client, err = to.connect(cmd.ErrOrStderr()); err != nil {
 				return cli.Usage(err)
 			}
-			var failures error
-			for _, path := range paths {
-				if err := submitFile(cmd, &submitter, path); errors.Is(err, submit.ErrBadFile) {
-					failures = errors.Join(failures, err) // The other files' evidence should still be anchored.
-				} else if err != nil {
-					return errors.Join(failures, err)
-				}
+			submitter.Own = []string{keyFile, to.tokenFile, to.policyFile, to.data}
+			switch {
+			case follow && slices.Contains(paths, "-"):
+				return cli.Usage(errors.New("--follow takes files and folders, not standard input"))
+			case follow:
+				return followFiles(cmd, &submit.Follower{Submitter: &submitter, Paths: paths, State: state}, to)
+			case cmd.Flags().Changed("state"):
+				return cli.Usage(errors.New("--state goes with --follow"))
 			}
-			return failures
+			return submitPaths(cmd, &submitter, paths)
 		},
 	}
 	flags := cmd.Flags()
@@ -70,6 +78,8 @@ With neither --url nor --log-policy, the log is the one in the data directory.`,
 	flags.StringVar(&keyFile, "key", "", "the private key `FILE` that signs VSTD-3 roots")
 	flags.StringVar(&submitter.Namespace, "namespace", "", "the namespace `N` of those roots")
 	flags.StringVar(&submitter.Receipts, "receipts", "", "append the proofs to this `FILE`")
+	flags.BoolVar(&follow, "follow", false, "keep anchoring what is written to the files and folders")
+	flags.StringVar(&state, "state", ".anchord-follow", "the `DIR` in which --follow keeps its progress, its queue and refused items")
 	return cmd
 }
 
@@ -83,23 +93,60 @@ func signingKey(path, namespace string) (ed25519.PrivateKey, error) {
 	return nil, nil
 }
 
+// submitPaths goes on after a bad file, since the others' evidence should still be anchored.
+func submitPaths(cmd *cobra.Command, submitter *submit.Submitter, paths []string) (failures error) {
+	for _, path := range paths {
+		files, err := []string{path}, error(nil)
+		if path != "-" {
+			if files, err = submitter.Files(path); err == nil && len(files) == 0 {
+				err = fmt.Errorf("%s holds no files", path)
+			}
+		}
+		failures = errors.Join(failures, err)
+		for _, file := range files {
+			err := submitFile(cmd, submitter, file)
+			if failures = errors.Join(failures, err); err != nil && !errors.Is(err, submit.ErrBadFile) {
+				return failures
+			}
+		}
+	}
+	return failures
+}
+
 func submitFile(cmd *cobra.Command, submitter *submit.Submitter, path string) error {
 	file, err := cli.Open(cmd, path)
 	if err != nil {
 		return fmt.Errorf("%w: %w", submit.ErrBadFile, err)
 	}
 	defer file.Close()
-	tally, err := submitter.File(cmd.Context(), file)
+	tally, err := submitter.File(cmd.Context(), path, file)
 	if tally.Entries > 0 {
 		fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", verdict.Printable(path), tally)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, submit.ErrBadFile) {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	return nil
+	return err
 }
 
-func (d destination) connect(stderr io.Writer) (*client.Client, error) {
+func followFiles(cmd *cobra.Command, f *submit.Follower, to destination) error {
+	ctx := cli.UntilSignal(cmd)
+	if f.Log = to.url; f.Client.Policy != nil {
+		f.Log = fmt.Sprint(f.Client.Policy.Logs[0].Key)
+	}
+	f.Anchored = func(tally submit.Tally) { fmt.Fprintln(cmd.OutOrStdout(), tally) }
+	f.Notice = func(err error) { fmt.Fprintf(cmd.ErrOrStderr(), "anchord: %s\n", verdict.Printable(err.Error())) }
+	f.Refresh = func() {
+		if token, err := textfile.ReadToken(to.tokenFile); err == nil {
+			f.Client.Token = token
+		}
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "anchord: following %s\n", verdict.Printable(strings.Join(f.Paths, ", ")))
+	return f.Run(ctx)
+}
+
+// connect also fills in what the data directory and the policy say.
+func (d *destination) connect(stderr io.Writer) (*client.Client, error) {
 	// The local token goes only to the local log, never to a URL from elsewhere.
 	if dir := server.Directory(d.data); d.url == "" && d.policyFile == "" && dir.Has(server.PolicyFile) {
 		d.policyFile = dir.Path(server.PolicyFile)

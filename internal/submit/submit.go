@@ -1,4 +1,5 @@
-// Package submit anchors the evidence in files.
+// Package submit anchors the evidence in files: once with [Submitter.File], or as
+// they are written with [Follower.Run].
 package submit
 
 import (
@@ -7,15 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
+	"net/http"
+	"regexp"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/anchord/anchord/client"
-	"github.com/anchord/anchord/internal/canon"
-	"github.com/anchord/anchord/internal/textfile"
 	"github.com/anchord/anchord/log/entry"
-	"github.com/anchord/anchord/vstd"
 )
 
 // A batch is well within the log's limits, so that one submitter's few copies of this program fit side by side.
@@ -27,6 +26,10 @@ const (
 // ErrBadFile marks a fault in the evidence, not in the log.
 var ErrBadFile = errors.New("refused")
 
+func badFile(where string, cause error) error {
+	return fmt.Errorf("%s: %w: %w", where, ErrBadFile, cause)
+}
+
 // A Submitter sends evidence to one log.
 type Submitter struct {
 	Client *client.Client
@@ -35,6 +38,8 @@ type Submitter struct {
 	Namespace string
 	// Receipts, if not empty, is the file to which proofs are appended.
 	Receipts string
+	// Own names the program's own files and folders, which are never read as evidence.
+	Own []string
 }
 
 // A Tally counts what was anchored.
@@ -66,100 +71,88 @@ func (t Tally) String() string {
 	return text
 }
 
-// File anchors a file in batches, reading the next while the log takes one. With
-// an error, the tally counts the batches that were anchored before it.
-func (s *Submitter) File(ctx context.Context, file io.Reader) (tally Tally, err error) {
+// A batch is items that are sent together.
+type batch struct {
+	items []item
+	bytes int
+}
+
+func (b *batch) add(it item) (full bool) {
+	b.items, b.bytes = append(b.items, it), b.bytes+len(it.object.Canonical)
+	return len(b.items) >= batchItems || b.bytes > batchBytes
+}
+
+// File anchors a file in batches, reading the next while the log takes one. It stops
+// at the first bad item; the tally counts the batches that were anchored before it.
+func (s *Submitter) File(ctx context.Context, name string, file io.Reader) (tally Tally, err error) {
 	var sending errgroup.Group
-	var batch []*entry.Object
-	var size int
+	var next batch
 	flush := func() error {
 		if err := sending.Wait(); err != nil {
 			return err
 		}
-		full := batch
-		sending.Go(func() error { return s.send(ctx, full, &tally) })
-		batch, size = nil, 0
+		items := next.items
+		next = batch{}
+		sending.Go(func() error {
+			_, err := s.send(ctx, items, &tally)
+			if refused, ok := errors.AsType[*entry.ItemError](err); ok {
+				return badFile(items[refused.Item].String(), refused.Err)
+			}
+			return err
+		})
 		return nil
 	}
-	read := 0
-	for object, err := range s.objects(textfile.NewReader(file)) {
+	text := newScanner(file)
+	for it := range s.items(name, text) {
+		if it.err != nil {
+			err = badFile(it.String(), it.err)
+		} else if next.add(it) {
+			err = flush()
+		}
 		if err != nil {
-			err = errors.Join(sending.Wait(), fmt.Errorf("%w: %w", ErrBadFile, &entry.ItemError{Item: read, Err: err}))
-			return tally, err
-		}
-		read++
-		if batch, size = append(batch, object), size+len(object.Canonical); len(batch) == batchItems || size > batchBytes {
-			if err := flush(); err != nil {
-				return tally, err
-			}
+			break
 		}
 	}
-	if read == 0 {
-		return tally, fmt.Errorf("%w: it holds no evidence", ErrBadFile)
+	switch {
+	case text.failure != nil:
+		err = badFile(name, text.failure)
+	case err != nil:
+	case text.arrays != 0:
+		err = badFile(name, errors.New("not valid JSON: an array's brackets do not match; the file may be cut short"))
+	case text.taken.Items == 0:
+		err = badFile(name, errors.New("it holds no evidence"))
+	default:
+		err = flush()
 	}
-	if err = flush(); err == nil {
-		err = sending.Wait()
+	if earlier := sending.Wait(); earlier != nil {
+		err = earlier
 	}
 	return tally, err
 }
 
-func (s *Submitter) send(ctx context.Context, batch []*entry.Object, tally *Tally) error {
-	receipts, err := s.Client.Submit(ctx, batch)
-	if refusal, ok := errors.AsType[*client.Refusal](err); ok && refusal.Item >= 0 {
-		refusal.Item += tally.Entries
-		err = fmt.Errorf("%w: %w", ErrBadFile, err)
+// send anchors items and saves their receipts, and returns how many of the first are
+// done. An [entry.ItemError] names one that the log will never take as it is.
+func (s *Submitter) send(ctx context.Context, items []item, tally *Tally) (done int, err error) {
+	objects := make([]*entry.Object, len(items))
+	for i := range items {
+		objects[i] = items[i].object
+	}
+	receipts, err := s.Client.Submit(ctx, objects)
+	if s.Receipts != "" && len(receipts) > 0 {
+		if err := client.AppendReceipts(s.Receipts, receipts); err != nil {
+			return 0, fmt.Errorf("the entries are anchored, but their receipts could not be saved: %w", err)
+		}
 	}
 	tally.add(receipts)
-	if s.Receipts != "" && len(receipts) > 0 {
-		err = errors.Join(err, client.AppendReceipts(s.Receipts, receipts))
-	}
-	return err
-}
-
-// objects yields what a file holds, and stops after an error.
-func (s *Submitter) objects(file io.Reader) iter.Seq2[*entry.Object, error] {
-	return func(yield func(*entry.Object, error) bool) {
-		for raw, err := range canon.Items(file) {
-			var objects []entry.Object
-			if err == nil {
-				objects, err = s.parse(raw)
-			}
-			for i := range objects {
-				if !yield(&objects[i], nil) {
-					return
-				}
-			}
-			if err != nil {
-				yield(nil, err)
-				return
-			}
+	if refusal, ok := errors.AsType[*client.Refusal](err); ok && !refusal.Temporary() {
+		if refusal.Item < 0 && refusal.Status == http.StatusRequestEntityTooLarge {
+			refusal.Item = len(receipts) // The client has split the request down to this one.
+		}
+		if refusal.Item >= 0 {
+			// The log's own count is within one request, and would mislead.
+			refusal.Detail = regexp.MustCompile(`^item \d+: `).ReplaceAllString(refusal.Detail, "")
+			err = &entry.ItemError{Item: refusal.Item, Err: refusal}
 		}
 	}
-}
-
-// parse returns the objects of one JSON value, signing the roots of a VSTD-3 one.
-func (s *Submitter) parse(raw canon.Raw) (objects []entry.Object, err error) {
-	value, err := raw.Parse()
-	if err != nil {
-		return nil, err
-	}
-	kind := vstd.Recognize(value)
-	if kind == vstd.NotVSTD {
-		return entry.AppendObjects(nil, value)
-	}
-	if s.Key == nil {
-		return nil, fmt.Errorf("the roots of a VSTD-3 %s must be signed: give --key (see 'anchord keygen')", kind)
-	}
-	evidence, err := vstd.Parse([]byte(raw))
-	if err != nil {
-		return nil, err
-	}
-	roots, err := evidence.Roots()
-	for i := 0; i < len(roots) && err == nil; i++ {
-		var signed *vstd.SignedRoot
-		if signed, err = roots[i].Sign(s.Key, s.Namespace); err == nil {
-			objects = append(objects, entry.RootObject(signed))
-		}
-	}
-	return objects, err
+	return len(receipts), err
 }
