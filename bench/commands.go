@@ -13,7 +13,9 @@ import (
 
 func init() {
 	register(scenario{"offline", "Other commands that need no log, as processes", 66, offlineCommands})
-	register(scenario{"small", "Commands against a log: a lease of 5 records, and one other", 70, func(b *bench) { logCommands(b, shortLease, 1) }})
+	register(scenario{"small", "Commands against a log: a lease of 5 records, and one other", 70, func(b *bench) {
+		b.eachRound(func() { logCommands(b, shortLease, 1) })
+	}})
 	register(scenario{"wide", "Commands against a log: a lease of 50,000 records, and 2,000 others", 71, func(b *bench) {
 		logCommands(b, b.size(50_000, 500), b.size(2000, 20))
 	}})
@@ -53,38 +55,36 @@ func logCommands(b *bench, records, others int) {
 		keys = append(keys, publicKeyFor(shortLeaseName("other", i)))
 	}
 	trust := b.tempFile("trust.yaml", fmt.Appendf(nil, "lease_keys: [\"%s\"]\n", strings.Join(keys, `", "`)))
-	b.eachRound(func() {
-		out := b.tempDir()
-		path := func(name string) string { return filepath.Join(out, name) }
-		operate := func(name string, args ...string) { b.recordCommand("`anchord "+name+"`", b.anchord(), args...) }
-		operate("init", "init", "--data", path("log"))
-		s := b.serve(path("log"))
-		verify := func(name string, args ...string) {
-			b.recordCommand("`anchor-verify "+name+"`", b.verifier(), s.logFlags(args...)...)
-		}
-		judge := func(name string, args ...string) { // The cached lease was signed long ago.
-			verify(name, append(args, "--trust", trust, "--max-delay", "off")...)
-		}
-		b.anchor(s, shortLeases("other", others*shortLease))
-		old := b.tempFile("old", b.get(s.url()+"/checkpoint"))
-		operate("submit --receipts", s.submitFlags(lease, "--receipts", path("receipts"))...)
-		b.awaitIndex(s)
-		judge("lease", "lease", lease)
-		judge("history --save", "history", lease, "--save", path("history"))
-		judge("custody", "custody", "--weights", weights)
-		judge("recover", "recover", lease, "--out", path("recovered"), "--audit-token-file", s.file("audit.token"))
-		verify("inclusion", "inclusion", lease, "--receipts", path("receipts"))
-		verify("consistency", "consistency", old, b.tempFile("new", b.get(s.url()+"/checkpoint")))
-		verify("audit --save", "audit", "--state", path("audit"), "--save", path("mirror"))
-		judge("monitor --once", "monitor", "--once", "--state", path("monitor"))
-		b.recordCommand("`anchor-verify lease --history`", b.verifier(), "lease", lease, "--trust", trust, "--max-delay", "off",
-			"--log-policy", s.file("policy"), "--history", path("history"))
-		operate("fsck", "fsck", "--data", s.dir)
-		operate("backup", "backup", path("backup"), "--data", s.dir)
-		s.stop()
-		operate("restore", "restore", path("backup"), "--data", path("restored"), "--latest")
-		operate("erase", "erase", leaseStream("lease").String(), "--data", s.dir)
-	})
+	out := b.tempDir()
+	path := func(name string) string { return filepath.Join(out, name) }
+	operate := func(name string, args ...string) { b.recordCommand("`anchord "+name+"`", b.anchord(), args...) }
+	operate("init", "init", "--data", path("log"))
+	s := b.serve(path("log"))
+	verify := func(name string, args ...string) {
+		b.recordCommand("`anchor-verify "+name+"`", b.verifier(), s.logFlags(args...)...)
+	}
+	judge := func(name string, args ...string) { // The cached lease was signed long ago.
+		verify(name, append(args, "--trust", trust, "--max-delay", "off")...)
+	}
+	b.anchor(s, shortLeases("other", others*shortLease))
+	old := b.tempFile("old", b.get(s.url()+"/checkpoint"))
+	operate("submit --receipts", s.submitFlags(lease, "--receipts", path("receipts"))...)
+	b.awaitIndex(s)
+	judge("lease", "lease", lease)
+	judge("history --save", "history", lease, "--save", path("history"))
+	judge("custody", "custody", "--weights", weights)
+	judge("recover", "recover", lease, "--out", path("recovered"), "--audit-token-file", s.file("audit.token"))
+	verify("inclusion", "inclusion", lease, "--receipts", path("receipts"))
+	verify("consistency", "consistency", old, b.tempFile("new", b.get(s.url()+"/checkpoint")))
+	verify("audit --save", "audit", "--state", path("audit"), "--save", path("mirror"))
+	judge("monitor --once", "monitor", "--once", "--state", path("monitor"))
+	b.recordCommand("`anchor-verify lease --history`", b.verifier(), "lease", lease, "--trust", trust, "--max-delay", "off",
+		"--log-policy", s.file("policy"), "--history", path("history"))
+	operate("fsck", "fsck", "--data", s.dir)
+	operate("backup", "backup", path("backup"), "--data", s.dir)
+	s.stop()
+	operate("restore", "restore", path("backup"), "--data", path("restored"), "--latest")
+	operate("erase", "erase", leaseStream("lease").String(), "--data", s.dir)
 }
 
 func otherKinds(b *bench) {
