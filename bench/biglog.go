@@ -29,6 +29,8 @@ func bigLeaseStream(lease int) entry.Hash {
 	return entry.LeaseStream(bigLeaseModel(lease), fmt.Sprint("lease ", lease))
 }
 
+func bigLeaseSigner(stream entry.Hash) edsig.PublicKey { return sha256.Sum256(stream[:]) }
+
 func bigLeaseModel(lease int) string { return wcm.Digest(sha256.Sum256([]byte{byte(lease % models)})) }
 
 // bigLog returns the data directory of the large log, which is made once and kept.
@@ -85,7 +87,7 @@ func (b *bench) fill(path string) {
 		for i := range running {
 			stream := bigLeaseStream(first + i)
 			running[i] = entry.Leaf{
-				Kind: entry.Record, Signer: sha256.Sum256(stream[:]), Stream: stream, Cadence: time.Minute,
+				Kind: entry.Record, Signer: bigLeaseSigner(stream), Stream: stream, Cadence: time.Minute,
 				Weights: entry.DigestOf(bigLeaseModel(first + i)), Manifest: entry.DigestOf(manifest),
 			}
 			device.RollingRoot = stream

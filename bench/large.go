@@ -58,7 +58,7 @@ func readLarge(b *bench) {
 		for i, body := range o.replies {
 			proved := must(must(history.Parse(body)).Verify(s.policy(), time.Now()))
 			stream := bigLeaseStream(leases[i])
-			if list := must(proved.List(history.PairKey(stream, sha256.Sum256(stream[:])))); len(list) != bigLeaseLength(0) {
+			if list := must(proved.List(history.PairKey(stream, bigLeaseSigner(stream)))); len(list) != bigLeaseLength(0) {
 				failf("the history of lease %d has %d entries", leases[i], len(list))
 			}
 			largest = max(largest, len(body))
@@ -67,6 +67,7 @@ func readLarge(b *bench) {
 		b.record("A six-entry history: 99th percentile", seconds, quantile(o.waits, 0.99).Seconds())
 		b.record("A six-entry history: size", byteCount, float64(largest), under(16e3))
 		b.timeRoutes(s)
+		b.timePages(s)
 		b.record("Peak memory", byteCount, peakMemory(s.pid), under(1e9))
 	})
 	for _, name := range []string{"log.db", "index.db"} {
