@@ -144,9 +144,10 @@ func parseProof(text []byte) (Receipt, error) {
 // A line that a crash cut short is passed over, and counted in torn.
 func ReadReceipts(r io.Reader, use func(Receipt)) (torn int, err error) {
 	text := bufio.NewReader(textfile.NewReader(r))
-	switch start, _ := text.Peek(len(`{"format":`)); string(start) {
-	case `{"format":`:
-	case "c2sp.org/t":
+	const lineStart = `{"format":`
+	switch start, _ := text.Peek(2 * len(lineStart)); {
+	case bytes.Contains(start, []byte(lineStart)): // It may follow a first line that was torn at once.
+	case bytes.HasPrefix(start, []byte("c2sp.org/")):
 		proof, err := io.ReadAll(io.LimitReader(text, maxProofSize))
 		if err != nil {
 			return 0, err
