@@ -112,8 +112,15 @@ func (m *Monitor) Round(ctx context.Context, now time.Time) (*verdict.Report, er
 			err = errors.Join(err, m.raiseDue(now))
 		}
 	}
+	misdated := m.state.Conditions[audit.CheckTimes]
 	if err := errors.Join(err, m.raiseChanges(report), m.save()); err != nil {
 		return nil, err
+	}
+	// A clock that was once wrong is no present condition. Verdicts on its entries stay UNKNOWN.
+	if i := slices.Index(report.Checks, misdated); i >= 0 {
+		report.Checks = slices.Delete(report.Checks, i, i+1)
+		report.Caveat("it misdated some entries earlier")
+		report.Note(misdated.Name, "%s", misdated.Detail)
 	}
 	m.deliver(ctx, report)
 	m.conclude(report)

@@ -185,6 +185,16 @@ func TestAFalseSealIsRaisedAndCounted(t *testing.T) {
 	}
 }
 
+func TestBackdatingInAnIdleLogIsRaisedOnce(t *testing.T) {
+	w := newWatch(t)
+	w.Now = w.Now.Add(time.Hour)
+	w.round(verdict.Pass)
+	w.Now = samples.Start
+	w.Anchor(lease("a", 0)...).Now = samples.Start.Add(time.Hour)
+	w.round(verdict.Fail, "FAIL log times")
+	w.round(verdict.Pass)
+}
+
 func TestLostStateIsNeverSilent(t *testing.T) {
 	w := newWatch(t)
 	w.Anchor(lease("a", 0)...)
