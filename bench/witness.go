@@ -30,17 +30,27 @@ func (b *bench) startWitness(logList string) (daemon, string) {
 func cosignedLatency(b *bench) {
 	records := b.shortLeases()[:b.size(2000, 50)]
 	b.eachRound(func() {
-		dir, policy := b.tempDir(), ""
+		dir, policy, pids := b.tempDir(), "", []int(nil)
 		b.exec(b.anchord(), "init", "--data", dir)
 		for i := range 3 {
 			d, vkey := b.startWitness(filepath.Join(dir, "log.vkey"))
 			policy += fmt.Sprintf("witness w%d %s %s\n", i, vkey, d.url())
+			pids = append(pids, d.pid)
 		}
 		policy += "group majority 2 w0 w1 w2\nquorum majority\n"
 		s := b.serve(dir, "--witnesses", b.tempFile("witnesses", []byte(policy)), "--witness-interval", "0s")
-		waits := oneAtATime(b, s, records).waits
-		b.record("Median wait for a cosigned proof", seconds, median(waits).Seconds(), under(5e-3))
-		b.record("99th percentile", seconds, quantile(waits, 0.99).Seconds())
+		witnessCPU := func() (spent time.Duration) {
+			for _, pid := range pids {
+				spent += cpuTime(pid)
+			}
+			return spent
+		}
+		before, result := witnessCPU(), oneAtATime(b, s, records)
+		proofs := float64(len(result.waits))
+		b.record("Median wait for a cosigned proof", seconds, median(result.waits).Seconds(), under(5e-3))
+		b.record("99th percentile", seconds, quantile(result.waits, 0.99).Seconds())
+		b.record("CPU time a proof: the log", seconds, result.cpuSeconds)
+		b.record("CPU time a proof: each witness", seconds, (witnessCPU()-before).Seconds()/3/proofs)
 	})
 }
 
