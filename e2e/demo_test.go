@@ -71,7 +71,7 @@ func TestVersionCompletionAndHelp(t *testing.T) {
 		for _, shell := range []string{"bash", "zsh", "fish", "powershell"} {
 			run(t, name, "completion", shell).expect(0, "__complete")
 		}
-		for _, listed := range regexp.MustCompile(`(?m)^  ([a-z]+) +[A-Z]`).FindAllStringSubmatch(run(t, name, "--help").stdout, -1) {
+		for _, listed := range regexp.MustCompile(`(?m)^  ([a-z]+) +[A-Z][a-z]`).FindAllStringSubmatch(run(t, name, "--help").stdout, -1) {
 			if listed[1] != "completion" {
 				run(t, name, listed[1], "--help").expect(0, `(?s)\nExamples:\n.*`+name+" "+listed[1])
 			}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -53,7 +54,7 @@ func (c *common) setHTMLFile(path string) error {
 
 // writeHTML saves the report, with a timeline of each stream that was looked up in the log.
 func (c *common) writeHTML(cmd *cobra.Command, report *verdict.Report) error {
-	html := page.Report{Report: report, Command: cmd.CommandPath(), Version: cmd.Root().Version, At: c.now()}
+	html := page.Report{Report: report, Command: cmd.CommandPath(), Version: cmd.Root().Version, Now: time.Now(), At: c.at}
 	for _, arg := range cmd.Flags().Args() {
 		html.Command += " " + filepath.Base(arg)
 	}

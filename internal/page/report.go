@@ -22,7 +22,8 @@ type Report struct {
 	// Command is what was run, less its flags, which may hold secrets.
 	Command string
 	Version string
-	At      time.Time // As of when the evidence was judged.
+	Now     time.Time
+	At      time.Time // As of when the evidence was judged, if the verifier named a time.
 	Origins []string  // Of the logs that the verifier's policy names.
 	Streams []Named
 }

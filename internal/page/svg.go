@@ -48,17 +48,21 @@ func (p projection) at(n *node) (along, across int) {
 // Wide draws the timeline from left to right.
 func (t *Timeline) Wide() template.HTML {
 	pitch := min(max(1040/max(t.columns, 1), 116), 180)
-	return t.svg(projection{class: "wide", column: pitch, lane: 116, along: pitch / 2, across: 52, tail: pitch / 2, side: 60, radius: 14})
+	class := "wide"
+	if t.columns > 11 {
+		class += " long" // It scrolls, since its words would shrink too far.
+	}
+	return t.svg(projection{class: class, column: pitch, lane: 116, along: pitch / 2, across: 52, tail: pitch / 2, side: 60, radius: 14})
 }
 
 // Tall draws it from top to bottom, for a narrow screen.
 func (t *Timeline) Tall() template.HTML {
-	return t.svg(projection{class: "tall", column: 76, lane: 160, along: 26, across: 18, tail: 46, side: 146, upright: true, radius: 14})
+	return t.svg(projection{class: "tall", column: 80, lane: 156, along: 26, across: 18, tail: 46, side: 146, upright: true, radius: 14})
 }
 
 // Strip draws it small and without words, for a list.
 func (t *Timeline) Strip() template.HTML {
-	return t.svg(projection{class: "strip", column: 28, lane: 22, along: 10, across: 10, tail: 10, side: 10, radius: 8})
+	return t.svg(projection{class: "strip", column: 40, lane: 26, along: 11, across: 11, tail: 11, side: 11, radius: 10})
 }
 
 func (t *Timeline) svg(p projection) template.HTML {
@@ -115,7 +119,7 @@ func (p projection) edge(out *strings.Builder, n *node) {
 	if own != lane { // It turns between two columns, where there are no words.
 		turn, bend := from+p.column/2, p.radius
 		if p.upright {
-			turn += 10
+			turn += 3
 		}
 		aside := bend * (own - lane) / max(own-lane, lane-own)
 		path += "L" + p.point(turn-bend, lane) + "Q" + p.point(turn, lane) + " " + p.point(turn, lane+aside) +

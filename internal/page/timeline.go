@@ -13,17 +13,15 @@ import (
 // However long or hostile a stream, this much of it is shown.
 const (
 	maxLanes    = 4
-	maxColumns  = 9 // Beyond this, all but the most telling are folded.
-	maxSteps    = 250
+	maxColumns  = 9   // Beyond this, all but the most telling are folded.
+	maxSteps    = 250 // In the table, for each lane.
 	maxFindings = 20
 )
 
 // A Timeline is a stream laid out with a column for each position and a lane for each branch.
 type Timeline struct {
 	Stream
-	// Steps are the last of the stream's, in order. EarlierSteps counts the others.
-	Steps        []*Step
-	EarlierSteps uint64
+	Steps []*Step
 	// Undrawn counts the steps for which no lane was left.
 	Undrawn uint64
 
@@ -66,9 +64,36 @@ func Draw(stream Stream) *Timeline {
 		t.Steps = append(t.Steps, steps...)
 	}
 	t.fold()
-	earlier := max(len(t.Steps)-maxSteps, 0)
-	t.Steps, t.EarlierSteps = t.Steps[earlier:], uint64(earlier)
 	return t
+}
+
+// A Group is the steps of one lane, as the table lists them.
+type Group struct {
+	Title string // Empty if there is no other.
+	// Steps are the lane's last, and Earlier counts the others.
+	Steps   []*Step
+	Earlier uint64
+}
+
+// Groups returns the steps of each lane, and then those that are in none.
+func (t *Timeline) Groups() (groups []Group) {
+	var lanes [maxLanes + 1][]*Step
+	for _, step := range t.Steps {
+		lane := maxLanes
+		if step.node != nil {
+			lane = step.node.lane
+		}
+		lanes[lane] = append(lanes[lane], step)
+	}
+	for lane, title := range [len(lanes)]string{"First history", "Second history", "Third history", "Fourth history", "Not drawn"} {
+		if earlier := max(len(lanes[lane])-maxSteps, 0); len(lanes[lane]) > 0 {
+			groups = append(groups, Group{title, lanes[lane][earlier:], uint64(earlier)})
+		}
+	}
+	if len(groups) == 1 {
+		groups[0].Title = ""
+	}
+	return groups
 }
 
 // place gives each step of one history a parent and a lane.
@@ -84,6 +109,7 @@ func (t *Timeline) place(steps []*Step) {
 		if before == nil || step.Kind != entry.Record || before.Position.Sequence+1 != step.Position.Sequence {
 			before = likeliestBefore(step, earlier)
 		}
+		byHash[step.Object] = step
 		lane := slices.Index(tips, before)
 		if lane < 0 {
 			if t.lanes == maxLanes {
@@ -91,11 +117,11 @@ func (t *Timeline) place(steps []*Step) {
 				continue
 			}
 			lane, tips, t.lanes = len(tips), append(tips, nil), t.lanes+1
-			if lane > 0 && !slices.ContainsFunc(step.Marks, func(m Mark) bool { return m.icon == iconFork }) && !step.Anchored() {
+			if lane > 0 && !step.Anchored() { // No finding speaks of it.
 				step.Marks = slices.Insert(step.Marks, 0, MarkOf(history.Fork))
 			}
 		}
-		tips[lane], byHash[step.Object] = step, step
+		tips[lane] = step
 		n := &node{slot: slot{Position: step.Position}, lane: firstLane + lane, branch: lane > 0, parent: origin}
 		if before != nil {
 			n.parent = before.node
@@ -153,7 +179,7 @@ func (t *Timeline) add(n *node) *node {
 
 // addMissing puts a node before n for what lies between it and the step before.
 func (t *Timeline) addMissing(n *node, before, step *Step) {
-	missing := node{slot: slot{step.Position, -1}, lane: n.lane, branch: n.branch, parent: n.parent, title: "Not shown", icon: iconMore, tone: Plain}
+	missing := node{slot: slot{step.Position, -1}, lane: n.lane, branch: n.branch, parent: n.parent, title: "Not shown", icon: iconMore, tone: Plain, weight: weightMark}
 	from, unread := uint64(0), uint64(0)
 	if before != nil {
 		from, unread = before.Position.Sequence+1, t.Unread[before.Index]

@@ -10,7 +10,6 @@ import (
 	"github.com/anchord/anchord/internal/page"
 	"github.com/anchord/anchord/log"
 	"github.com/anchord/anchord/log/entry"
-	"github.com/anchord/anchord/log/index"
 )
 
 // Recent findings come from the last streams to be written among the last entries.
@@ -24,7 +23,8 @@ const (
 
 // recent is the part of the overview that reads entries.
 type recent struct {
-	index.Status
+	Size, Records, Sweeps, Roots, Seals uint64
+
 	Chart    *chart
 	Examined uint64
 	// Troubled streams have findings. Others are the newest few with none.
@@ -53,9 +53,6 @@ type overview struct {
 	Witnesses   []witness
 	WitnessesUp int
 }
-
-// Evidence counts the entries that are not seals.
-func (r *recent) Evidence() uint64 { return r.Size - r.Counts[entry.Seal] }
 
 func (x *explorer) overview(r *http.Request) (_ view, err error) {
 	o := overview{Published: x.log.Published(), HasQuorum: x.log.Policy().HasQuorum()}
@@ -94,14 +91,16 @@ func (x *explorer) cachedRecent(ctx context.Context) (*recent, error) {
 }
 
 func (x *explorer) readRecent(ctx context.Context) (_ *recent, err error) {
-	r := &recent{Status: x.log.Index().Status()}
-	if r.EvidenceEnd == 0 {
+	status := x.log.Index().Status()
+	counts, end := status.Counts, status.EvidenceEnd
+	r := &recent{Size: status.Size, Records: counts[entry.Record], Sweeps: counts[entry.Sweep], Roots: counts[entry.Root], Seals: counts[entry.Seal]}
+	if end == 0 {
 		return r, nil
 	}
 	if r.Chart, err = x.chart(ctx, r.Size); err != nil {
 		return nil, err
 	}
-	leaves, err := x.log.Store().Leaves(ctx, r.EvidenceEnd-min(r.EvidenceEnd, recentEntries), r.EvidenceEnd)
+	leaves, err := x.log.Store().Leaves(ctx, end-min(end, recentEntries), end)
 	if err != nil {
 		return nil, err
 	}

@@ -53,7 +53,7 @@ func (x *explorer) resolve(ctx context.Context, form url.Values) (string, error)
 		stream := func(id entry.Hash) { keys = append(keys, history.StreamKey(id)) }
 		switch {
 		case form.Has("lease"):
-			for _, weights := range spellings(term("weights")) {
+			for _, weights := range spellings(form.Get("weights")) {
 				stream(entry.LeaseStream(weights, term("lease")))
 			}
 		case form.Has("device"):
@@ -79,10 +79,10 @@ func parseHash(text string) (hash entry.Hash, ok bool) {
 
 // spellings returns the weights digests that a term may stand for.
 func spellings(term string) []string {
-	if hash, ok := parseHash(term); ok {
+	if hash, ok := parseHash(strings.TrimSpace(term)); ok {
 		return []string{term, "sha256:" + hash.String(), "shake256:" + hash.String()}
 	}
-	return []string{term}
+	return []string{term, strings.TrimSpace(term)}
 }
 
 // keysFor returns everything that a term could name.

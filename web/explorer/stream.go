@@ -95,11 +95,15 @@ func (x *explorer) summarise(ctx context.Context, firsts []entry.Logged, before 
 	rules := history.Rules{MaxDelay: verify.DefaultMaxDelay}
 	if before == 0 { // An earlier page does not hold the ending.
 		rules.Now = time.Now()
-		s.State = s.state(rules.Now)
 	}
 	stream.Findings = slices.DeleteFunc(history.Findings(stream.Entries, rules), func(f history.Finding) bool {
 		return f.Kind == history.Gap && doubtful[f.Entries[0]]
 	})
+	// A lease with two histories has no one state.
+	forked := slices.ContainsFunc(stream.Findings, func(f history.Finding) bool { return f.Kind == history.Fork || f.Kind == history.SecondSigner })
+	if s.First.Kind == entry.Record && before == 0 && !forked {
+		s.State = stateOf(s.Lease, rules.Now)
+	}
 	s.Timeline = page.Draw(stream)
 	return s, nil
 }
@@ -115,11 +119,8 @@ func markDoubtful(doubtful map[uint64]bool, line []*entry.Logged, unread uint64)
 	}
 }
 
-func (s *summary) state(now time.Time) page.Mark {
-	if s.First.Kind != entry.Record {
-		return page.Mark{}
-	}
-	status := s.Lease.Status(now)
+func stateOf(lease history.Lease, now time.Time) page.Mark {
+	status := lease.Status(now)
 	tone := map[string]page.Tone{"running": page.Info, "stopping": page.Info, "overdue": page.Doubt, "wiped": page.Plain, "ended": page.Plain}[status]
 	return page.Mark{Tone: tone, Text: status}
 }
