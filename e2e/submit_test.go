@@ -20,7 +20,7 @@ func TestSubmitNamesWhatIsWrong(t *testing.T) {
 	for pattern, lines := range map[string][][]byte{
 		`bad: line 4, item 2: refused: the log answered 400 Bad Request: the signature does not verify`: {records[0], nil, records[1], forged},
 		`bad: line 2, item 1: refused: the file ends in the middle`:                                     {records[0], []byte(`{"kind":`)},
-		`bad: line 2, item 1: refused: not valid JSON: invalid character`:                               {records[0], []byte(`{kind}`), records[1]},
+		`bad: line 3, item 1: refused: not valid JSON: invalid character`:                               {records[0], []byte("{\nkind}"), records[1]},
 		`bad: line 1, item 0: refused: not a JSON object`:                                               {[]byte("title"), records[0]},
 		`bad: line 1, item 0: refused: it is a renewal decision`:                                        {must(os.ReadFile(sample("renewal.json")))(t)},
 		`bad: line 1, item 0: refused: .* give --key`:                                                   {must(os.ReadFile(sample("vstd/record.json")))(t)},

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/anchord/anchord/client"
 	"github.com/anchord/anchord/log/entry"
 )
 
@@ -45,6 +46,11 @@ func (f *Follower) Run(ctx context.Context) error {
 	}
 	defer state.lock.Close()
 	f.Own = append(f.Own, f.State)
+	if f.Receipts != "" { // It must exist to be told apart from the files around it.
+		if err := client.AppendReceipts(f.Receipts, nil); err != nil {
+			return err
+		}
+	}
 	if scope := f.scope(); saved.Scope != scope {
 		saved = progress{Scope: scope}
 	}

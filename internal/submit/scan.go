@@ -25,9 +25,9 @@ const (
 )
 
 var (
-	errTorn      = errors.New("the file ends in the middle of it")
-	errNotObject = errors.New("not a JSON object")
-	errTooLarge  = fmt.Errorf("it is larger than the limit of %d bytes", vstd.MaxFileSize)
+	errTorn     = errors.New("the file ends in the middle of it")
+	errSyntax   = errors.New("not valid JSON")
+	errTooLarge = fmt.Errorf("it is larger than the limit of %d bytes", vstd.MaxFileSize)
 )
 
 // A mark says how much of a file's text has been read, and what that text was.
@@ -41,7 +41,7 @@ type mark struct {
 // A piece is one JSON object of a file or, with err, text that is none.
 type piece struct {
 	text []byte
-	line int
+	line int // Where it starts, or where its syntax breaks.
 	err  error
 }
 
@@ -121,7 +121,7 @@ func (s *scanner) take(n int) (text []byte) {
 // object measures the object at s.rest[start:]. With an error, length is how far it was valid.
 func (s *scanner) object(start int) (length int, err error) {
 	if s.rest[start] != '{' {
-		return 0, errNotObject
+		return 0, fmt.Errorf("not a JSON object: it starts with %.1q", s.rest[start:])
 	}
 	for {
 		s.decoder.Reset(bytes.NewBuffer(s.rest[start:]), jsontext.AllowDuplicateNames(true))
@@ -131,7 +131,7 @@ func (s *scanner) object(start int) (length int, err error) {
 		case !bad:
 			return len(text), err
 		case !errors.Is(err, io.ErrUnexpectedEOF):
-			return int(syntax.ByteOffset), fmt.Errorf("not valid JSON: %w", syntax.Err)
+			return int(syntax.ByteOffset), fmt.Errorf("%w: %w", errSyntax, syntax.Err)
 		case !s.fill():
 			return len(s.rest) - start, errTorn
 		}
@@ -156,7 +156,9 @@ func (s *scanner) next() (p piece, ok bool) {
 	if p.err = err; errors.Is(err, errTorn) && !s.salvage {
 		return p, true
 	}
-	s.take(start)
+	if s.take(start); errors.Is(err, errSyntax) {
+		p.line += bytes.Count(s.rest[:length], []byte("\n"))
+	}
 	if err == nil {
 		p.text = s.take(length)
 	} else {

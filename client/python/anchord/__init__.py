@@ -45,6 +45,7 @@ _BATCH_BYTES = 1 << 20
 _SOCKET_TIMEOUT = 30.0
 _MAX_BACKOFF = 5.0
 _MAX_RETRY_AFTER = 600.0
+_SYNC_DELAY = 0.01  # Gathers records into one sync, and spares it for those that the log takes sooner.
 _IDLE_POLL = 1.0  # How soon what a dead process left in the spool is noticed.
 _EXIT_TIMEOUT = 2.0
 
@@ -159,9 +160,10 @@ class _Spool:
 
     def sync(self) -> None:
         try:
-            for path in (self.incoming, self.sending, self.path):  # In the order that a record moves.
+            for path in (self.incoming, self.sending):  # In the order that a record moves.
                 with contextlib.suppress(FileNotFoundError):
                     _sync(path)
+                    _sync(self.path)
         except OSError as error:
             _logger.error("cannot sync the spool: %s", error)
 
@@ -302,7 +304,7 @@ class _Worker:
                 pending.put(None)
 
     def _keep_syncing(self) -> None:
-        while not self.closed.is_set():
+        while not self.closed.wait(_SYNC_DELAY):
             self.spool.sync()
             self.to_sync.get()
 
