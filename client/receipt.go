@@ -152,7 +152,7 @@ func ReadReceipts(r io.Reader, use func(Receipt)) (torn int, err error) {
 		if err != nil {
 			return 0, err
 		}
-		receipt, err := parseProof(proof)
+		receipt, err := parseProof(append(bytes.TrimSpace(proof), '\n'))
 		if err == nil {
 			use(receipt)
 		}

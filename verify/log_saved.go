@@ -35,6 +35,8 @@ func ParseHistories(text []byte) (histories []*history.History, err error) {
 		value, err := decoder.ReadValue()
 		if errors.Is(err, io.EOF) && len(histories) > 0 {
 			return histories, nil
+		} else if errors.Is(err, io.EOF) {
+			return nil, fmt.Errorf("%w: it is empty", history.ErrMalformed)
 		} else if err != nil {
 			return nil, fmt.Errorf("%w: %w", history.ErrMalformed, err)
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -64,6 +65,7 @@ func parseFile[T any](path string, parse func([]byte) (T, error)) (parsed T, tex
 	if text, err = textfile.Read(path, 4*checkpoint.MaxNoteSize); err != nil {
 		return parsed, nil, err
 	}
+	text = append(bytes.TrimSpace(text), '\n') // Shells and editors change how a file ends. That part is not signed.
 	if parsed, err = parse(text); err != nil {
 		err = fmt.Errorf("%s: %w", path, err)
 	}
