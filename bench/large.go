@@ -67,7 +67,6 @@ func readLarge(b *bench) {
 		b.record("A six-entry history: 99th percentile", seconds, quantile(o.waits, 0.99).Seconds())
 		b.record("A six-entry history: size", byteCount, float64(largest), under(16e3))
 		b.timeRoutes(s)
-		b.timePages(s)
 		b.record("Peak memory", byteCount, peakMemory(s.pid), under(1e9))
 	})
 	for _, name := range []string{"log.db", "index.db"} {

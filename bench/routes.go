@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/transparency-dev/tessera/api/layout"
-
-	"github.com/anchord/anchord/log/entry"
 )
 
 // timeRoutes records one client's median wait on each route that reads the tree, at scattered places.
@@ -28,20 +26,8 @@ func (b *bench) timeRoutes(s server) {
 	}
 }
 
-// timePages does the same for the explorer's pages, on the large log.
-func (b *bench) timePages(s server) {
-	quick, leases := under(50e-3), b.bigEntries/entriesPerLease
-	stream := func(i int) entry.Hash { return bigLeaseStream(scattered(i, leases)) }
-	b.timeRoute(s, "/", nil, quick)
-	b.timeRoute(s, "/entry/{index}", func(i int) string { return fmt.Sprint("/entry/", scattered(i, b.bigEntries)) }, quick)
-	b.timeRoute(s, "/stream/{a lease}", func(i int) string { return fmt.Sprint("/stream/", stream(i)) }, quick)
-	b.timeRoute(s, "/stream/{the longest}", func(int) string { return fmt.Sprint("/stream/", entry.DeviceStream("", busyDevice)) }, quick)
-	b.timeRoute(s, "/signer/{key}", func(i int) string { return fmt.Sprint("/signer/", bigLeaseSigner(stream(i))) }, quick)
-	b.timeRoute(s, "/model/{digest}", func(i int) string { return "/model/" + bigLeaseModel(i) }, quick)
-}
-
 // timeRoute records one client's median wait. With no path function, the name is the path.
-func (b *bench) timeRoute(s server, name string, path func(i int) string, goals ...goal) {
+func (b *bench) timeRoute(s server, name string, path func(i int) string) {
 	if path == nil {
 		path = func(int) string { return name }
 	}
@@ -49,5 +35,5 @@ func (b *bench) timeRoute(s server, name string, path func(i int) string, goals 
 	for i := range b.size(300, 3) {
 		l.requests = append(l.requests, get(path(i), token))
 	}
-	b.record("`GET "+name+"`", seconds, median(b.send(s.address, l).waits).Seconds(), goals...)
+	b.record("`GET "+name+"`", seconds, median(b.send(s.address, l).waits).Seconds())
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func init() {
-	register(scenario{"s3", "One front end, with MariaDB and SeaweedFS on the same machine", 80, scaleOut})
+	register(scenario{"s3", "One front end, with MariaDB and SeaweedFS on the same machine", 90, scaleOut})
 }
 
 func scaleOut(b *bench) {
