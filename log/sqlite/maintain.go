@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -61,7 +62,7 @@ func (s *Store) Erase(ctx context.Context, _ entry.Hash, indices []uint64) (eras
 			indices, erased = rest, erased+removed
 		}
 	}
-	s.archived.Store(nil)
+	time.Sleep(objectsKept)
 	// This holds up the server's commits, so it does not wait long for readers.
 	var busy bool
 	if _, err = conn.ExecContext(ctx, `PRAGMA busy_timeout = 1000`); err == nil {

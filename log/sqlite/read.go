@@ -123,18 +123,26 @@ func (s *Store) Hashes(ctx context.Context, level uint8, index uint64, width int
 	return hashes[:width*tlog.HashSize], nil
 }
 
+// objectsKept is how long a row of objects serves its neighbours' readers. Erase,
+// which runs in another process, waits that long.
+const objectsKept = 100 * time.Millisecond
+
+type objectRun struct {
+	run
+	read time.Time
+}
+
 // Object returns an entry's archived object.
 func (s *Store) Object(ctx context.Context, logged *entry.Logged) ([]byte, error) {
 	r := s.archived.Load()
-	if r == nil || logged.Index < r.first || logged.Index >= r.end() {
-		r = new(run)
+	if r == nil || logged.Index < r.first || logged.Index >= r.end() || time.Since(r.read) > objectsKept {
+		r = &objectRun{read: time.Now()}
 		var packed blob
 		if err := s.selectObjects.QueryRowContext(context.WithoutCancel(ctx), logged.Index).Scan(&r.first, &packed); err != nil {
 			return nil, err
 		}
-		if r.items = splitObjects(packed); s.writer == nil {
-			s.archived.Store(r)
-		}
+		r.items = splitObjects(packed)
+		s.archived.Store(r)
 	}
 	if logged.Index >= r.end() {
 		return nil, fmt.Errorf("%w: the archive is cut short at entry %d", ErrDamaged, logged.Index)

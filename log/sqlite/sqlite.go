@@ -44,10 +44,8 @@ type Store struct {
 
 	selectRuns, selectTile, selectObjects *sql.Stmt
 
-	// A store that was opened to read keeps its checkpoint, and the objects that it read last.
-	// A server keeps no objects, since another process may erase them.
-	snapshot []byte
-	archived atomic.Pointer[run]
+	archived atomic.Pointer[objectRun] // The objects last read.
+	snapshot []byte                    // The checkpoint, in a store that was opened to read.
 
 	seen    *seen   // Nil in a store that was opened to read.
 	writer  *writer // Likewise.
