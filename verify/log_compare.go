@@ -242,6 +242,9 @@ func (c *comparison) checkDeadline(line []*entry.Logged) {
 
 // checkEarlierSweeps looks for a failure that the host answered by asking for a new nonce.
 func (c *comparison) checkEarlierSweeps() {
+	if c.anchors[0] == nil { // That is already UNKNOWN.
+		return
+	}
 	name := c.check("earlier attempts")
 	others, err := c.proved.List(history.SignerKey(c.Leaves[0].Signer))
 	if err != nil {

@@ -108,8 +108,11 @@ func (f *finder) lease(line []*entry.Logged) {
 		f.add(LateAnchor, nil, run.First, "%s", run)
 	}
 	if last := line[len(line)-1]; lease.Overdue(f.Now) {
-		f.add(Overdue, nil, last, "the right to the key ended at %s, and no wipe is anchored: the lease stops at %s",
-			Stamp(lease.Deadline()), Describe(last)).Since = lease.Deadline().Add(wcm.Grace)
+		overdue := f.add(Overdue, nil, last, "the right to the key ended at %s, and no wipe is anchored: the lease stops at %s",
+			Stamp(lease.Deadline()), Describe(last))
+		if due := lease.Deadline().Add(wcm.Grace); due.Year() > 0 { // A signer can state a time that JSON cannot hold.
+			overdue.Since = due
+		}
 	}
 }
 

@@ -195,6 +195,15 @@ func TestBackdatingInAnIdleLogIsRaisedOnce(t *testing.T) {
 	w.round(verdict.Pass)
 }
 
+func TestASignersWildClockDoesNotStopTheMonitor(t *testing.T) {
+	w := newWatch(t)
+	for i, year := range []int{-1, 10_000} {
+		w.Add(entry.Leaf{Kind: entry.Record, Stream: entry.Hash{byte(i)}, Event: wcm.LeaseStarted, Cadence: time.Second, OccurredAt: time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC)})
+	}
+	w.Now = w.Now.Add(time.Second)
+	w.round(verdict.Unknown, "UNKNOWN late anchoring", "UNKNOWN overdue wipe")
+}
+
 func TestLostStateIsNeverSilent(t *testing.T) {
 	w := newWatch(t)
 	w.Anchor(lease("a", 0)...)
