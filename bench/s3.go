@@ -52,7 +52,7 @@ func scaleOut(b *bench) {
 		b.record("An entry in the archive", byteCount, float64(must(servers.Bytes(b.ctx, storage, storage.ArchiveBucket)))/entries)
 		var table float64
 		must(servers.SQL.Exec("ANALYZE TABLE " + storage.Prefix + ".anchord_objects"))
-		check(servers.SQL.QueryRow("SELECT SUM(data_length + index_length) FROM information_schema.tables WHERE table_schema = ?", storage.Prefix).Scan(&table))
+		check(servers.SQL.QueryRow("SELECT data_length FROM information_schema.tables WHERE table_schema = ? AND table_name = 'anchord_objects'", storage.Prefix).Scan(&table))
 		b.record("An entry in MySQL", byteCount, table/entries)
 		b.record("An entry in a front end's index", byteCount, float64(must(os.Stat(s.file("index.db"))).Size())/entries)
 	})
