@@ -229,6 +229,8 @@ func witnessedVerdicts(t *testing.T, s site) {
 	nonce := strings.TrimSpace(string(must(os.ReadFile(sample("nonce.txt")))(t)))
 	log.verify("sweep", sample("sweep.json"), "--trust", sample("trust.yaml"), "--max-delay", "off", "--nonce", nonce).expect(0, "PASS")
 
+	log.verify("audit").expect(0, "seals are true")
+
 	witness.stop()
 	c := log.client()
 	before, _ := readWholeLog(t, c)

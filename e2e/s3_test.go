@@ -179,6 +179,7 @@ func frontEndsUnderLoad(t *testing.T, s site) {
 	for _, reader := range []*client.Client{a.client(), b.client(), bucketReader(s, a.client().Policy)} {
 		s.expectOneHistory(reader, all)
 	}
+	b.verify("audit").expect(0, "seals are true")
 	a.stop()
 	b.stop()
 }

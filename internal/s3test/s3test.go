@@ -35,8 +35,9 @@ type Servers struct {
 	SQL *sql.DB
 	S3  *awss3.Client
 
-	dsn    string
-	config s3.Config
+	dsn     string
+	config  s3.Config
+	sockets []string // SeaweedFS makes them outside its directory.
 }
 
 // Start runs both with their data in dir, and waits until they take writes.
@@ -87,8 +88,9 @@ func (s *Servers) prepareSeaweedFS(dir string) error {
 	}
 	var port int
 	for _, part := range []string{"master", "volume", "filer", "s3"} {
-		port = freePort()
-		command = append(command, fmt.Sprintf("-%s.port=%d", part, port), fmt.Sprintf("-%s.port.grpc=%d", part, freePort()))
+		grpc := freePort()
+		port, s.sockets = freePort(), append(s.sockets, fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, grpc))
+		command = append(command, fmt.Sprintf("-%s.port=%d", part, port), fmt.Sprintf("-%s.port.grpc=%d", part, grpc))
 	}
 	s.config = s3.Config{
 		Endpoint: fmt.Sprint("http://127.0.0.1:", port), Region: "us-east-1", Bucket: bucket, ArchiveBucket: archiveBucket,
@@ -145,4 +147,7 @@ func (s *Servers) Close() {
 	_ = s.SQL.Close()
 	s.MariaDB.Kill()
 	s.SeaweedFS.Kill()
+	for _, socket := range s.sockets {
+		_ = os.Remove(socket)
+	}
 }

@@ -32,13 +32,15 @@ type request struct {
 
 // Append returns once the items are numbered in MySQL, with their objects in the archive.
 func (s *Store) Append(ctx context.Context, items []store.Item, add store.AddFunc) ([]tessera.Index, error) {
-	if err := s.troubled(); err != nil {
-		return nil, err
-	}
 	r := &request{items, add, make([]tessera.Index, len(items)), make(chan error, 1)}
-	for queue := s.driver.requests; ; queue = nil {
+	for queue := s.driver.requests; ; {
+		if err := s.troubled(); err != nil {
+			return nil, err
+		}
 		select {
 		case queue <- r:
+			queue = nil
+		case <-time.After(time.Second): // A commit is slower to give up on a silent store than the watcher.
 		case err := <-r.done:
 			if err != nil {
 				return nil, err
