@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/anchord/anchord/ingest"
+	"github.com/anchord/anchord/log/s3"
 	"github.com/anchord/anchord/log/sqlite"
 	"github.com/anchord/anchord/log/store"
 )
@@ -50,7 +51,8 @@ type Reader interface {
 // OpenReader opens the storage that the settings choose, only to read it.
 func (c *Config) OpenReader(ctx context.Context) (Reader, error) {
 	if c.OnS3() {
-		return c.openS3(ctx)
+		storage, err := c.openS3(ctx)
+		return &s3.Scanner{Store: storage}, err
 	}
 	return sqlite.OpenReader(ctx, Directory(c.Data).Path(LogFile))
 }

@@ -107,6 +107,10 @@ func (s *Store) Object(ctx context.Context, logged *entry.Logged) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
+	return s.unpack(ctx, id, logged.Object)
+}
+
+func (s *Store) unpack(ctx context.Context, id packID, digest entry.Hash) (_ []byte, err error) {
 	p, cached := s.packs.Get(id)
 	if !cached && id != "" {
 		if p, err = s.readPack(ctx, id); errors.Is(err, fs.ErrNotExist) {
@@ -116,7 +120,7 @@ func (s *Store) Object(ctx context.Context, logged *entry.Logged) ([]byte, error
 		}
 		s.packs.Add(id, p)
 	}
-	if object, ok := p[logged.Object]; ok {
+	if object, ok := p[digest]; ok {
 		return object, nil
 	}
 	return nil, store.ErrNotArchived
