@@ -91,7 +91,8 @@ func anchorAll(t testing.TB, c *client.Client, records ...[]byte) []client.Recei
 
 func fetchURL(t testing.TB, url string) []byte {
 	t.Helper()
-	reply := must(http.Get(url))(t)
+	reply, err := http.Get(url)
+	noError(t, err)
 	defer reply.Body.Close()
 	return must(io.ReadAll(reply.Body))(t)
 }
@@ -229,7 +230,7 @@ func witnessedVerdicts(t *testing.T, s site) {
 	nonce := strings.TrimSpace(string(must(os.ReadFile(sample("nonce.txt")))(t)))
 	log.verify("sweep", sample("sweep.json"), "--trust", sample("trust.yaml"), "--max-delay", "off", "--nonce", nonce).expect(0, "PASS")
 
-	log.verify("audit").expect(0, "seals are true")
+	log.verify("audit").expect(0, "PASS")
 
 	witness.stop()
 	c := log.client()

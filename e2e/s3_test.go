@@ -39,7 +39,7 @@ func TestScaleOut(t *testing.T) {
 	defer c.Close()
 	tellAll(t, c.site, suite, map[string]story{
 		"front ends": frontEndsUnderLoad, "unfinished turn": c.unfinishedTurn, "empty storage": c.emptyStorage,
-		"damage": c.damage, "restored MySQL": c.restoredMySQL, "migrate": c.migrate, "interrupted migrate": c.interruptedMigrate,
+		"damage": c.damage, "repeated integration": c.repeatedIntegration, "restored MySQL": c.restoredMySQL, "migrate": c.migrate, "interrupted migrate": c.interruptedMigrate,
 	})
 	t.Run("outages", func(t *testing.T) { c.outages(t, c.site(t)) })
 }
@@ -179,7 +179,7 @@ func frontEndsUnderLoad(t *testing.T, s site) {
 	for _, reader := range []*client.Client{a.client(), b.client(), bucketReader(s, a.client().Policy)} {
 		s.expectOneHistory(reader, all)
 	}
-	b.verify("audit").expect(0, "seals are true")
+	b.verify("audit").expect(0, "PASS")
 	a.stop()
 	b.stop()
 }
@@ -214,6 +214,18 @@ func (c cluster) unfinishedTurn(t *testing.T, s site) {
 	for _, receipt := range second[2:] {
 		expectArchived(t, patient(log), receipt)
 	}
+}
+
+// Tessera writes tiles and then tells MySQL, so after a failure between the two it writes them again.
+func (c cluster) repeatedIntegration(t *testing.T, s site) {
+	log, record := s.serve(), testlog.Records(t, "repeated", 1)
+	c.sql(s, "CREATE TRIGGER db.refuse BEFORE UPDATE ON db.IntCoord FOR EACH ROW SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'not now'")
+	if _, err := log.client().Submit(t.Context(), testlog.Objects(t, record...)); err == nil {
+		t.Fatal("an entry was proved before it was in the tree")
+	}
+	log.await("not now")
+	c.sql(s, "DROP TRIGGER db.refuse")
+	s.expectOneHistory(log.client(), anchorAll(t, patient(log), record...))
 }
 
 func (c cluster) damage(t *testing.T, s site) {

@@ -31,7 +31,7 @@ nothing. If the move is interrupted, run the same command again.`,
 		if from == "" || !s.OnS3() {
 			return cli.Usage(errors.New("name the old directory with --from, and the storage in the s3 section of --config"))
 		}
-		bar := cli.Progress(-1, "copying entries")
+		bar := cli.Progress(1, "copying entries") // The total comes with the first step.
 		tree, err := server.Migrate(cli.UntilSignal(cmd), server.Directory(from), s.Config, func(done, total uint64) {
 			bar.ChangeMax64(int64(total))
 			_ = bar.Set64(int64(done))

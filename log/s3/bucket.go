@@ -51,9 +51,6 @@ func (c *Config) adjust(o *awss3.Options) {
 			return time.Duration(attempt) * 100 * time.Millisecond, nil
 		})
 	})
-	o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
-		return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("SkipEmptyDelete", skipEmptyDelete), middleware.Before)
-	})
 	if c.Endpoint != "" {
 		// Other stores know neither bucket subdomains nor, all of them, Amazon's newer checksums.
 		o.BaseEndpoint, o.UsePathStyle = &c.Endpoint, true
@@ -62,11 +59,30 @@ func (c *Config) adjust(o *awss3.Options) {
 	}
 }
 
-// Tessera's collector of partial tiles asks to delete nothing where a tile was
-// written whole, and would never get past a store's refusal of that.
-func skipEmptyDelete(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
-	if request, ok := in.Parameters.(*awss3.DeleteObjectsInput); ok && len(request.Delete.Objects) == 0 {
-		return middleware.InitializeOutput{Result: new(awss3.DeleteObjectsOutput)}, middleware.Metadata{}, nil
+// adjustForTessera also mends two faults of its driver on the way to the store.
+func (c *Config) adjustForTessera(o *awss3.Options) {
+	c.adjust(o)
+	o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
+		return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("MendTessera", c.mend), middleware.Before)
+	})
+}
+
+func (c *Config) mend(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+	// Tessera is not told the prefix. It would add it twice when it reads back a tile
+	// that it has written before, and so never get past an interrupted integration.
+	prefixed := bucket{prefix: c.prefix()}.key
+	switch request := in.Parameters.(type) {
+	case *awss3.GetObjectInput:
+		request.Key = prefixed(*request.Key)
+	case *awss3.PutObjectInput:
+		request.Key = prefixed(*request.Key)
+	case *awss3.ListObjectsV2Input:
+		request.Prefix = prefixed(*request.Prefix)
+	case *awss3.DeleteObjectsInput:
+		// Where a tile was written whole it asks to delete no partial ones, and would stay there if the store refused.
+		if len(request.Delete.Objects) == 0 {
+			return middleware.InitializeOutput{Result: new(awss3.DeleteObjectsOutput)}, middleware.Metadata{}, nil
+		}
 	}
 	return next.HandleInitialize(ctx, in)
 }

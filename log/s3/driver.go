@@ -51,7 +51,7 @@ var _ store.Backend = (*Store)(nil)
 func (s *Store) tessera(ctx context.Context, witnesses *http.Client) (tessera.Driver, error) {
 	const connections = 4 // To number, integrate, publish and collect.
 	return aws.New(ctx, aws.Config{
-		SDKConfig: &s.sdk, S3Options: s.config.adjust, Bucket: s.config.Bucket, BucketPrefix: s.config.prefix(),
+		SDKConfig: &s.sdk, S3Options: s.config.adjustForTessera, Bucket: s.config.Bucket,
 		DSN: s.db.dsn, MaxOpenConns: connections, MaxIdleConns: connections, HTTPClient: witnesses,
 	})
 }
