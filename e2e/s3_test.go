@@ -8,6 +8,8 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +23,7 @@ import (
 
 	"github.com/anchord/anchord/client"
 	"github.com/anchord/anchord/internal/s3test"
+	"github.com/anchord/anchord/internal/server"
 	"github.com/anchord/anchord/internal/sharedtest"
 	"github.com/anchord/anchord/internal/testlog"
 	"github.com/anchord/anchord/log/checkpoint"
@@ -256,6 +259,13 @@ func (c cluster) damage(t *testing.T, s site) {
 }
 
 func (c cluster) emptyStorage(t *testing.T, s site) {
+	// The log's making is first put back to where a crash could have left it.
+	vkey, dir := s.anchord("init").expect(0).stdout, server.Directory(s.dir)
+	noError(t, os.WriteFile(dir.Path("unfinished"), append(must(os.ReadFile(dir.Path("log.key")))(t), vkey...), 0o600))
+	remove(t, s.dir, "log.key", "log.vkey", "log.mark", "policy")
+	c.sql(s, "UPDATE db.anchord_log SET ready = FALSE")
+	s.anchord("init").expect(0, regexp.QuoteMeta(vkey))
+
 	log := s.serve()
 	anchorAll(t, patient(log), testlog.Records(t, "empty", 1)...)
 	log.stop()
@@ -312,9 +322,9 @@ func (c cluster) outages(t *testing.T, s site) {
 	a := s.serve()
 	fronts := []*served{a, s.joined().serve()}
 	receipts := anchorAll(t, patient(a), testlog.Records(t, "before", 3)...)
-	for name, server := range map[string]*s3test.Daemon{"MariaDB": c.MariaDB, "SeaweedFS": c.SeaweedFS} {
+	for name, daemon := range map[string]*s3test.Daemon{"MariaDB": c.MariaDB, "SeaweedFS": c.SeaweedFS} {
 		records := testlog.Records(t, name, len(fronts))
-		server.Kill()
+		daemon.Kill()
 		for i, front := range fronts {
 			_, err := front.client().Submit(t.Context(), testlog.Objects(t, records[i]))
 			if !client.HasStatus(err, http.StatusServiceUnavailable) {
@@ -327,7 +337,7 @@ func (c cluster) outages(t *testing.T, s site) {
 				return nil
 			})
 		}
-		noError(t, server.Start(t.Context()))
+		noError(t, daemon.Start(t.Context()))
 		for i, front := range fronts {
 			receipts = append(receipts, anchorAll(t, patient(front), records[i])...)
 		}
