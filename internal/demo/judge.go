@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/anchord/anchord/log/entry"
+	"github.com/anchord/anchord/samples"
 	"github.com/anchord/anchord/verdict"
 	"github.com/anchord/anchord/verify"
 	"github.com/anchord/anchord/wcm"
@@ -77,7 +78,7 @@ func (d *demo) keepRenewing(ctx context.Context, leases []*wcm.LeaseWriter) erro
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(5 * time.Second):
+		case <-time.After(samples.Step / time.Duration(len(leases))):
 		}
 		record, err := leases[turn%len(leases)].Next(wcm.RenewalSucceeded, time.Now(), "")
 		if err == nil {

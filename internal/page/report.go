@@ -55,12 +55,14 @@ func (r Report) Write(w io.Writer) error {
 	return template.Must(Templates().Parse(reportPage)).Execute(w, view)
 }
 
-// troubledFirst puts first the streams that a check other than a PASS is named after.
+// troubledFirst puts first the streams that a check other than a PASS is named after, with or without one more word.
 func (r Report) troubledFirst() []Named {
 	worst := map[string]verdict.Verdict{}
 	for _, check := range r.Checks {
-		name := check.Name[:max(strings.LastIndexByte(check.Name, ' '), 0)]
-		if check.Verdict != verdict.Pass {
+		if check.Verdict == verdict.Pass {
+			continue
+		}
+		for _, name := range []string{check.Name, check.Name[:max(strings.LastIndexByte(check.Name, ' '), 0)]} {
 			worst[name] = verdict.Worst(worst[name], check.Verdict)
 		}
 	}
