@@ -30,10 +30,11 @@ type HeldLease struct {
 // Custody answers a model owner's question: is every copy wiped? It lists every
 // lease that the log holds for the weights. The verdict is PASS only if there is
 // one, and all are by trusted signers and end in a completed wipe and termination.
-func (l *Log) Custody(ctx context.Context, weights string, trusted Keys, now time.Time) (*verdict.Report, []HeldLease, error) {
+func (l *Log) Custody(ctx context.Context, weights string, trust *Trust, now time.Time) (*verdict.Report, []HeldLease, error) {
 	if weights == "" {
 		return nil, nil, errors.New("custody needs the digest of the weights (--weights)")
 	}
+	trusted, floors := trust.LeaseKeys, trust.WCM.Floors
 	keys, _, err := Subject{Weights: weights}.resolve()
 	if err != nil {
 		return nil, nil, err
@@ -72,8 +73,19 @@ func (l *Log) Custody(ctx context.Context, weights string, trusted Keys, now tim
 		if leases = append(leases, lease); state.State != wcm.Ended && !state.Overdue(now) { // That has a finding.
 			checks.add(verdict.Unknown, examined.Name, "%s is %s: no termination is anchored", examined.Name, lease.Status)
 		}
+		if limit, delay := floors.MaxStopDelay.Or(0), state.Wiped.Sub(state.Deadline()); limit > 0 && lease.Trusted && state.State >= wcm.Wiped {
+			if !state.Wiped.IsZero() && !state.Deadline().IsZero() && delay > limit {
+				checks.add(verdict.Fail, examined.Name, "the key outlived %s by %s, but the limit is %s (max_stop_delay)", examined.Name, delay, limit)
+			} else if state.Cadence == 0 {
+				checks.add(verdict.Unknown, examined.Name, "the stop delay is bounded, but %s states no cadence", examined.Name)
+			}
+		}
 	}
 	checks.flush()
+	if floors.Time != 0 || floors.Stop != 0 {
+		report.Caveat("the time and stop floors were not checked")
+		report.Skip("time_floor and stop_floor, which the log does not publish: recover each lease and verify it")
+	}
 	switch {
 	case len(leases) == 0:
 		report.Unknown("leases", "the log holds no lease for the weights %.80q", weights)

@@ -45,7 +45,8 @@ func TestCustody(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			log := logOf(liar.New(t, afterLease).Anchor(c.anchored...).Seal())
 			log.Ignored = c.ignored
-			report, leases, err := log.Custody(t.Context(), strings.ToUpper(strings.TrimPrefix(theAttempt.Weights, "sha256:")), c.keys, afterLease)
+			trust := &verify.Trust{WCMTrust: verify.WCMTrust{LeaseKeys: c.keys}}
+			report, leases, err := log.Custody(t.Context(), strings.ToUpper(strings.TrimPrefix(theAttempt.Weights, "sha256:")), trust, afterLease)
 			reported(t, c.want, c.text)(report, err)
 			var statuses []string
 			for _, lease := range leases {
@@ -54,10 +55,20 @@ func TestCustody(t *testing.T) {
 			if got := strings.Join(statuses, " "); got != c.statuses {
 				t.Errorf("the leases are %q, want %q", got, c.statuses)
 			}
-			if report, _, _ := offline(log).Custody(t.Context(), theAttempt.Weights, c.keys, afterLease); report.Verdict() != c.want {
+			if report, _, _ := offline(log).Custody(t.Context(), theAttempt.Weights, trust, afterLease); report.Verdict() != c.want {
 				t.Errorf("offline: %v", report)
 			}
 		})
+	}
+}
+
+func TestCustodyBoundsTheStopDelay(t *testing.T) {
+	log := logOf(liar.New(t, afterLease).Anchor(wholeLease...).Seal()) // Its key is wiped a second after the revocation.
+	trust := &verify.Trust{WCMTrust: verify.WCMTrust{LeaseKeys: runtimeKeys}}
+	for limit, want := range map[time.Duration]verdict.Verdict{time.Second: verdict.Pass, time.Second / 2: verdict.Fail} {
+		trust.WCM.MaxStopDelay = verify.Limit(limit)
+		report, _, err := log.Custody(t.Context(), theAttempt.Weights, trust, afterLease)
+		reported(t, want, "lease")(report, err)
 	}
 }
 
@@ -136,7 +147,7 @@ func ExampleLog_Custody() {
 		panic(err)
 	}
 	const weights = "sha256:0c374084d58c2c2fffe415ae1eaff1b6a6af0922ffed2318292dc919cdb75268"
-	report, leases, err := log.Custody(context.Background(), weights, trust.LeaseKeys, time.Now())
+	report, leases, err := log.Custody(context.Background(), weights, trust, time.Now())
 	if err != nil {
 		panic(err)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/anchord/anchord/client"
+	"github.com/anchord/anchord/internal/keyfile"
 	"github.com/anchord/anchord/internal/textfile"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/verify/audit"
@@ -79,20 +80,7 @@ func (l *Log) open(settings LogTrust) (err error) {
 }
 
 // LoadPolicy reads a c2sp.org/tlog-policy file that names at least one log.
-func LoadPolicy(path string) (*checkpoint.Policy, error) {
-	text, err := textfile.ReadRaw(path, checkpoint.MaxPolicySize)
-	if err != nil {
-		return nil, err
-	}
-	policy, err := checkpoint.ParsePolicy(text)
-	if err == nil && len(policy.Logs) == 0 {
-		err = errors.New("it has no log line; use the file named policy in the log's data directory")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("log policy %s: %w", path, err)
-	}
-	return policy, nil
-}
+func LoadPolicy(path string) (*checkpoint.Policy, error) { return keyfile.LogPolicy(path) }
 
 // A Limit is a duration that can be turned off. Zero stands for its default.
 // It is also a command-line flag.

@@ -29,8 +29,8 @@ take the directory as --audit-state. --url may be a directory that --save wrote.
 		Args:    cobra.NoArgs,
 	}
 	logFlags := addLogLocation(cmd)
-	cmd.Flags().Var(demand{&stateDir}, "state", "`DIR` in which to keep progress and evidence (default: the trust file's audit_state, or none)")
-	cmd.Flags().Var(demand{&mirrorDir}, "save", "keep a static tlog-tiles mirror in `DIR`")
+	cmd.Flags().StringVar(&stateDir, "state", "", "`DIR` in which to keep progress and evidence (default: the trust file's audit_state, or none)")
+	cmd.Flags().StringVar(&mirrorDir, "save", "", "keep a static tlog-tiles mirror in `DIR`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		log, _, err := logFlags.follow(c, &stateDir)
 		if err != nil {

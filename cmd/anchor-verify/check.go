@@ -28,9 +28,9 @@ time, unless --at, --url or --history says otherwise. It carries no trust.`,
 		Args:    cobra.MinimumNArgs(1),
 	}
 	flags := cmd.Flags()
-	flags.Var(demand{&options.Nonce}, "nonce", "the `NONCE` of the key release")
+	flags.StringVar(&options.Nonce, "nonce", "", "the `NONCE` of the key release")
 	flags.BoolVar(&options.Prefix, "prefix", false, "the lease, and any device history, is still going on")
-	flags.Var(demand{&bundle}, "save", "write the evidence, certificates and histories to the file `BUNDLE`")
+	flags.StringVar(&bundle, "save", "", "write the evidence, certificates and histories to the file `BUNDLE`")
 	logs := addLogFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		trust, err := c.trust()

@@ -34,8 +34,8 @@ a monitor or a witness saved; it verifies offline, as a FAIL.`,
 		Args:    cobra.RangeArgs(1, 2),
 	}
 	logFlags := addLogLocation(cmd)
-	cmd.Flags().Var(demand{&proofFile}, "proof", "`FILE` with the log's answer to /v1/consistency")
-	cmd.Flags().Var(demand{&saveFile}, "save", "write the evidence of a fork to `FILE`")
+	cmd.Flags().StringVar(&proofFile, "proof", "", "`FILE` with the log's answer to /v1/consistency")
+	cmd.Flags().StringVar(&saveFile, "save", "", "write the evidence of a fork to `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		log, _, err := logFlags.require(c)
 		if err != nil {

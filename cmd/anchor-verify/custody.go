@@ -27,7 +27,7 @@ termination. A running or overdue lease is UNKNOWN, and a fork is FAIL.`,
 		Args:    cobra.NoArgs,
 	}
 	logFlags := addLogFlags(cmd)
-	cmd.Flags().Var(demand{&weights}, "weights", "the model's `DIGEST`, as its leases state it")
+	cmd.Flags().StringVar(&weights, "weights", "", "the model's `DIGEST`, as its leases state it")
 	cmd.Flags().Var(&keys, "key", "trusted record key, as text or a file (repeatable)")
 	_ = cmd.MarkFlagRequired("weights") // It fails only on an unknown name.
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -35,7 +35,8 @@ termination. A running or overdue lease is UNKNOWN, and a fork is FAIL.`,
 		if err != nil {
 			return err
 		}
-		report, leases, err := log.Custody(cmd.Context(), weights, append(keys, trust.LeaseKeys...), c.now())
+		trust.LeaseKeys = append(trust.LeaseKeys, keys...)
+		report, leases, err := log.Custody(cmd.Context(), weights, trust, c.now())
 		if err != nil {
 			return err
 		}

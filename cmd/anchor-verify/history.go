@@ -31,7 +31,7 @@ writes lets any command work offline, with --history.`,
 	}
 	subject := addSubjectFlags(cmd)
 	cmd.Flags().Var(&subject.Signers, "signer", "every stream in which this key has signed (repeatable)")
-	cmd.Flags().Var(demand{&saveFile}, "save", "write the proved history to `FILE`")
+	cmd.Flags().StringVar(&saveFile, "save", "", "write the proved history to `FILE`")
 	cmd.RunE = subject.run(c, func(log *verify.Log, trust *verify.Trust) error {
 		report, streams, err := log.History(cmd.Context(), subject.Subject, trust, c.now())
 		if err != nil {
@@ -86,9 +86,9 @@ type subjectFlags struct {
 func addSubjectFlags(cmd *cobra.Command) *subjectFlags {
 	s, flags := &subjectFlags{log: addLogFlags(cmd)}, cmd.Flags()
 	flags.Var(&s.keys, "key", "trusted key, as text or a file (repeatable)")
-	flags.Var(demand{&s.Weights}, "weights", "the leases of the model with this `DIGEST`; with --lease-id or --nonce, one of them")
+	flags.StringVar(&s.Weights, "weights", "", "the leases of the model with this `DIGEST`; with --lease-id or --nonce, one of them")
 	flags.StringVar(&s.LeaseID, "lease-id", "", "the lease with this `ID`")
-	flags.Var(demand{&s.Nonce}, "nonce", "the sweeps that answer this `NONCE`")
+	flags.StringVar(&s.Nonce, "nonce", "", "the sweeps that answer this `NONCE`")
 	flags.StringVar(&s.Device, "device", "", "the VSTD-3 device with this `ID`")
 	flags.StringVar(&s.Namespace, "namespace", "", "the `NAMESPACE` under which VSTD-3 roots were submitted")
 	flags.Func("stream", "the stream with this id, in `HEX` (repeatable)", func(text string) error {

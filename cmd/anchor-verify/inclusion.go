@@ -28,7 +28,7 @@ one entry's proof. Inclusion does not show that the log holds nothing more.`,
 	}
 	logFlags := addLogLocation(cmd)
 	_ = cmd.Flags().MarkHidden("url") // Taken, so that one set of flags serves every command, but never used.
-	cmd.Flags().Var(demand{&receiptsFile}, "receipts", "`FILE` of receipts")
+	cmd.Flags().StringVar(&receiptsFile, "receipts", "", "`FILE` of receipts")
 	cmd.Flags().StringVar(&options.Namespace, "namespace", "", "the `NAMESPACE` under which VSTD-3 roots were submitted")
 	_ = cmd.MarkFlagRequired("receipts") // These fail only on an unknown name.
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -2,10 +2,8 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"os"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,11 +32,11 @@ record is missing from the end, and that no second history exists.`,
 	flags := cmd.Flags()
 	flags.Var(&options.Keys, "key", "trusted record key, as text or a file (repeatable)")
 	flags.BoolVar(&options.Prefix, "prefix", false, "FILE is a copy of a lease that is still going on")
-	flags.Var(demand{&options.Weights}, "weights", "the weights `DIGEST` that the lease must be for")
-	flags.Var(demand{&options.Manifest}, "manifest", "the manifest `DIGEST` that the lease must be for")
-	flags.Var(demand{&options.Nonce}, "nonce", "the `NONCE` from which the lease id must derive")
+	flags.StringVar(&options.Weights, "weights", "", "the weights `DIGEST` that the lease must be for")
+	flags.StringVar(&options.Manifest, "manifest", "", "the manifest `DIGEST` that the lease must be for")
+	flags.StringVar(&options.Nonce, "nonce", "", "the `NONCE` from which the lease id must derive")
 	flags.Func("cadence", "time allowed between renewals, a `DURATION` (default: what the lease states)", cadenceFlag(&options.Cadence))
-	flags.Var(demand{&priorFile}, "prior", "`FILE` with a copy accepted earlier, which the lease must extend")
+	flags.StringVar(&priorFile, "prior", "", "`FILE` with a copy accepted earlier, which the lease must extend")
 	logs := addLogFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		trust, err := c.trust()
@@ -73,20 +71,6 @@ record is missing from the end, and that no second history exists.`,
 		return c.finish(cmd, report)
 	}
 	return cmd
-}
-
-// A demand is a flag that may be left out but not left empty, so that an unset
-// shell variable cannot turn a check off.
-type demand struct{ value *string }
-
-func (d demand) String() string { return *d.value }
-func (d demand) Type() string   { return "string" }
-
-func (d demand) Set(text string) error {
-	if *d.value = strings.TrimSpace(text); *d.value == "" {
-		return errors.New("it is empty")
-	}
-	return nil
 }
 
 // cadenceFlag reads a cadence as Go or a manifest writes it.

@@ -43,11 +43,11 @@ With --once it catches up, prints a report and exits with the report's status.`,
 	flags.Var(&logFlags.MaxAge, "max-age", "age of the newest checkpoint at which the log counts as silent, or off (default 1m)")
 	flags.Var(&silence, "device-silence", "how long a VSTD-3 device may anchor nothing, or off (default 24h)")
 	flags.Var(&config.Trusted, "key", "trusted key, as text or a file (repeatable)")
-	flags.Var(demand{&config.StateDir}, "state", "`DIR` for the mirror, progress and evidence (default: the trust file's audit_state, or anchord-monitor)")
+	flags.StringVar(&config.StateDir, "state", "", "`DIR` for the mirror, progress and evidence (default: the trust file's audit_state, or anchord-monitor)")
 	flags.BoolVar(&once, "once", false, "catch up, report and exit")
 	flags.DurationVar(&interval, "interval", 10*time.Second, "pause between rounds")
-	flags.Var(demand{&config.Webhook}, "webhook", "also post alerts to this `URL`, as JSON")
-	flags.Var(demand{&listen}, "metrics", "serve Prometheus metrics at this `ADDRESS`, such as 127.0.0.1:9464")
+	flags.StringVar(&config.Webhook, "webhook", "", "also post alerts to this `URL`, as JSON")
+	flags.StringVar(&listen, "metrics", "", "serve Prometheus metrics at this `ADDRESS`, such as 127.0.0.1:9464")
 	cmd.MarkFlagsMutuallyExclusive("once", "metrics")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if interval <= 0 {

@@ -29,7 +29,7 @@ of a fork go to files of their own. No file is ever overwritten.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	subject := addSubjectFlags(cmd)
-	cmd.Flags().Var(demand{&outFile}, "out", "the `FILE` to write")
+	cmd.Flags().StringVar(&outFile, "out", "", "the `FILE` to write")
 	_ = cmd.MarkFlagRequired("out") // It fails only on an unknown name.
 	cmd.RunE = subject.run(c, func(log *verify.Log, trust *verify.Trust) error {
 		report, files, err := log.Recover(cmd.Context(), subject.Subject, trust, c.now())

@@ -29,11 +29,11 @@ about something else is UNKNOWN: it neither renews nor revokes.`,
 	}
 	flags := cmd.Flags()
 	flags.Var(&options.Keys, "key", "trusted broker key, as text or a file (repeatable)")
-	flags.Var(demand{&options.Weights}, "weights", "the lease's weights `DIGEST`")
-	flags.Var(demand{&options.Manifest}, "manifest", "the manifest's identity `DIGEST`")
-	flags.Var(demand{&evidenceFile}, "evidence", "`FILE` with the evidence object that the runtime submitted")
+	flags.StringVar(&options.Weights, "weights", "", "the lease's weights `DIGEST`")
+	flags.StringVar(&options.Manifest, "manifest", "", "the manifest's identity `DIGEST`")
+	flags.StringVar(&evidenceFile, "evidence", "", "`FILE` with the evidence object that the runtime submitted")
 	flags.Func("cadence", "the lease's cadence, a `DURATION`, to report the new deadline", cadenceFlag(&options.Cadence))
-	flags.Var(demand{&options.Spent}, "spent", "ledger `FILE`, with which a grant passes only once")
+	flags.StringVar(&options.Spent, "spent", "", "ledger `FILE`, with which a grant passes only once")
 	for _, name := range []string{"weights", "manifest", "evidence"} {
 		cobra.CheckErr(cmd.MarkFlagRequired(name))
 	}

@@ -26,11 +26,11 @@ Only a log can show that no failed attempt was hidden.`,
 	}
 	flags := cmd.Flags()
 	flags.Var(&options.Keys, "key", "trusted sweep key, as text or a file (repeatable)")
-	flags.Var(demand{&options.Nonce}, "nonce", "the `NONCE` of your challenge")
+	flags.StringVar(&options.Nonce, "nonce", "", "the `NONCE` of your challenge")
 	flags.Func("range", "memory that the sweep must cover, as `START:LENGTH` in bytes", func(text string) error {
 		return options.Range.UnmarshalText([]byte(text))
 	})
-	flags.Var(demand{&options.Spent}, "spent", "ledger `FILE` in which the nonce is spent, whatever the verdict")
+	flags.StringVar(&options.Spent, "spent", "", "ledger `FILE` in which the nonce is spent, whatever the verdict")
 	logs := addLogFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		trust, err := c.trust()

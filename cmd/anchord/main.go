@@ -19,7 +19,7 @@ func run() int {
 	root := &cobra.Command{
 		Use:     "anchord",
 		Short:   "An append-only transparency log for evidence from confidential runtimes",
-		Example: "  anchord serve --data anchord-data",
+		Example: "  anchord demo\n  anchord serve --data anchord-data",
 	}
 	for _, command := range commands {
 		root.AddCommand(command())

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -12,6 +13,8 @@ import (
 )
 
 func init() { commands = append(commands, fsckCommand, backupCommand, restoreCommand, eraseCommand) }
+
+var errOnS3 = cli.Usage(errors.New("this is for a log in its data directory; for one on S3, see docs/scale-out.md"))
 
 func progress(label string) maintain.Progress {
 	return func(total uint64) func(int) {
@@ -54,6 +57,9 @@ the private archive, so guard it as you do the log. It cannot sign until it is r
 	}
 	s := newSettings(cmd.Flags())
 	cmd.RunE = s.run(func(cmd *cobra.Command, args []string) error {
+		if s.OnS3() {
+			return errOnS3
+		}
 		tree, err := maintain.Backup(cli.UntilSignal(cmd), server.Directory(s.Data), server.Directory(args[0]))
 		if err != nil {
 			return err
@@ -86,6 +92,9 @@ to go on from where it stopped. A mirror is what 'anchor-verify audit --save' ke
 	flags.BoolVar(&restore.Latest, "latest", false, "state that no other copy of the log has signed more")
 	flags.StringVar(&s.Witnesses, "witnesses", "", "the `POLICY` file of the log's witnesses (default: the data directory's)")
 	cmd.RunE = s.run(func(cmd *cobra.Command, args []string) error {
+		if s.OnS3() {
+			return errOnS3
+		}
 		if restore.Dir, restore.Witnesses = server.Directory(s.Data), s.Witnesses; len(args) > 0 {
 			restore.Backup = server.Directory(args[0])
 		}

@@ -148,27 +148,27 @@ func followFiles(cmd *cobra.Command, f *submit.Follower, to destination) error {
 // connect also fills in what the data directory and the policy say.
 func (d *destination) connect(stderr io.Writer) (*client.Client, error) {
 	// The local token goes only to the local log, never to a URL from elsewhere.
-	if dir := server.Directory(d.data); d.url == "" && d.policyFile == "" && dir.Has(server.PolicyFile) {
-		d.policyFile = dir.Path(server.PolicyFile)
-		if d.tokenFile == "" && dir.Has(server.SubmitTokenFile) {
+	if dir := server.Directory(d.data); d.url == "" && d.policyFile == "" {
+		for tries := 0; d.tokenFile == "" && !dir.Has(server.PolicyFile) && tries < 50; tries++ {
+			time.Sleep(40 * time.Millisecond) // A script may have started the log a moment ago.
+		}
+		if !dir.Has(server.PolicyFile) {
+			d.url = "http://" + server.Defaults().Listen
+		} else if d.policyFile = dir.Path(server.PolicyFile); d.tokenFile == "" && dir.Has(server.SubmitTokenFile) {
 			d.tokenFile = dir.Path(server.SubmitTokenFile)
 		}
 	}
 	var policy *checkpoint.Policy
 	if d.policyFile != "" {
-		file, err := textfile.ReadRaw(d.policyFile, checkpoint.MaxPolicySize)
-		if err != nil {
+		var err error
+		if policy, err = keyfile.LogPolicy(d.policyFile); err != nil {
 			return nil, err
 		}
-		if policy, err = checkpoint.ParsePolicy(file); err != nil {
-			return nil, fmt.Errorf("%s: %w", d.policyFile, err)
+		if d.url = cmp.Or(d.url, policy.Logs[0].URL); d.url == "" {
+			return nil, fmt.Errorf("%s names no log with a URL: give --url", d.policyFile)
 		}
-		if len(policy.Logs) == 0 || d.url == "" && policy.Logs[0].URL == "" {
-			return nil, fmt.Errorf("%s names no log with a URL", d.policyFile)
-		}
-		d.url = cmp.Or(d.url, policy.Logs[0].URL)
 	}
-	c, err := client.New(cmp.Or(d.url, "http://"+server.Defaults().Listen))
+	c, err := client.New(d.url)
 	if err != nil {
 		return nil, err
 	}

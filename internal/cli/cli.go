@@ -69,7 +69,7 @@ func Main(root *cobra.Command, failureStatus int) int {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), refuseEmpty(cmd.Flags()))
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), tidyFlags(cmd.Flags()))
 		started = err == nil
 		return err
 	}
@@ -89,13 +89,22 @@ func Main(root *cobra.Command, failureStatus int) int {
 	return failureStatus
 }
 
-// refuseEmpty keeps an unset shell variable from turning a check off.
-func refuseEmpty(flags *pflag.FlagSet) (err error) {
+// opaqueFlags take ids, in which spaces count and which may be empty.
+var opaqueFlags = []string{"namespace", "lease-id", "device"}
+
+// tidyFlags drops the space around values, such as the CR that "$(cat FILE)" keeps,
+// and refuses empty ones, so that an unset shell variable cannot turn a check off.
+func tidyFlags(flags *pflag.FlagSet) (err error) {
 	flags.Visit(func(flag *pflag.Flag) {
-		list, isList := flag.Value.(pflag.SliceValue)
-		// The empty namespace is a real one.
-		if flag.Value.Type() == "string" && flag.Value.String() == "" && flag.Name != "namespace" || isList && slices.Contains(list.GetSlice(), "") {
-			err = fmt.Errorf("--%s is empty", flag.Name)
+		var empty bool
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			empty = slices.Contains(list.GetSlice(), "")
+		} else if flag.Value.Type() == "string" && !slices.Contains(opaqueFlags, flag.Name) {
+			text := strings.TrimSpace(flag.Value.String())
+			empty, err = text == "", errors.Join(err, flag.Value.Set(text))
+		}
+		if empty {
+			err = errors.Join(err, fmt.Errorf("--%s is empty", flag.Name))
 		}
 	})
 	return err

@@ -17,6 +17,7 @@ import (
 
 	"github.com/anchord/anchord/ingest"
 	"github.com/anchord/anchord/internal/durable"
+	"github.com/anchord/anchord/internal/keyfile"
 	"github.com/anchord/anchord/internal/textfile"
 	"github.com/anchord/anchord/log"
 	"github.com/anchord/anchord/log/checkpoint"
@@ -194,12 +195,8 @@ func (d Directory) Policy(witnesses, url string) (*checkpoint.Policy, error) {
 	}
 	var policy *checkpoint.Policy
 	if witnesses != "" && witnesses != NoWitnesses {
-		file, err := textfile.ReadRaw(witnesses, checkpoint.MaxPolicySize)
-		if err != nil {
+		if policy, err = keyfile.Policy(witnesses); err != nil {
 			return nil, err
-		}
-		if policy, err = checkpoint.ParsePolicy(file); err != nil {
-			return nil, fmt.Errorf("%s: %w", witnesses, err)
 		}
 	}
 	return policy.WithLog(vkey, url)

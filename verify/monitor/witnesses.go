@@ -3,10 +3,10 @@ package monitor
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -86,7 +86,7 @@ func (m *Monitor) ask(ctx context.Context, url string) (checkpoint.Verified, err
 		return checkpoint.Verified{}, errNoURL
 	}
 	origin := cmp.Or(m.auditor.State().Accepted.Origin, m.Log.Policy.Logs[0].Origin)
-	witness, err := client.New(fmt.Sprintf("%s/%x", strings.TrimRight(url, "/"), sha256.Sum256([]byte(origin))))
+	witness, err := client.New(strings.TrimRight(url, "/") + path.Dir(checkpoint.MonitoringPath(origin)))
 	if err != nil {
 		return checkpoint.Verified{}, err
 	}
