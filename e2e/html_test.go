@@ -16,15 +16,18 @@ func TestTheHTMLReportInABrowser(t *testing.T) {
 	for _, c := range []struct {
 		command, file string
 		status        int
-		shown         string
+		shown, drawn  string
 	}{
-		{"lease", "lease.jsonl", 0, `PASS`},
-		{"lease", "deleted.jsonl", 1, `FAIL\s+Evidence was deleted`},
-		{"lease", "restored.jsonl", 1, `FAIL\s+The history was forked`},
-		{"vstd", "rolled-back.json", 1, `FAIL\s+The device's history was reset`},
+		{"lease", "lease.jsonl", 0, `PASS`, "Revoked, Wipe requested, Key wiped, Terminated."},
+		{"lease", "deleted.jsonl", 1, `FAIL\s+Evidence was deleted`, "Renewed, Revoked (not presented)"},
+		{"lease", "restored.jsonl", 1, `FAIL\s+The history was forked`, "Another history: Renewed (fork)"},
+		{"vstd", "rolled-back.json", 1, `FAIL\s+The device's history was reset`, "Another history: Device root (fork)"},
 	} {
 		run(t, "anchor-verify", c.command, d.file(c.file), "--trust", d.file("trust.yaml"), "--html", report).expect(c.status)
 		b.follow(`(?s)`+c.shown+`.*Checks.*Not checked`, chromedp.Navigate("file://"+report))
+		if words := b.eval(`document.querySelector(".wide")?.ariaLabel`); !strings.Contains(words, c.drawn) {
+			t.Errorf("%s is drawn as %q", c.file, words)
+		}
 		b.inspect("report-" + strings.TrimSuffix(c.file, filepath.Ext(c.file)))
 	}
 }

@@ -1,13 +1,18 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/anchord/anchord/verify"
 )
 
 // logFlags are the flags that bring the log in. Each overrides the trust file's log section.
-type logFlags struct{ verify.LogTrust }
+type logFlags struct {
+	verify.LogTrust
+	cmd *cobra.Command
+}
 
 // addLogFlags gives a command all the flags for holding evidence against the log.
 func addLogFlags(cmd *cobra.Command) *logFlags {
@@ -24,7 +29,7 @@ func addLogFlags(cmd *cobra.Command) *logFlags {
 
 // addLogLocation gives a command only the flags that say which log, and where.
 func addLogLocation(cmd *cobra.Command) *logFlags {
-	f := new(logFlags)
+	f := &logFlags{cmd: cmd}
 	cmd.Flags().StringVar(&f.Policy, "log-policy", "", "`FILE` with the log's key and witnesses (c2sp.org/tlog-policy)")
 	cmd.Flags().StringVar(&f.URL, "url", "", "the log's `URL` (default: the policy's)")
 	return f
@@ -35,7 +40,11 @@ func (f *logFlags) addMaxDelay(cmd *cobra.Command) {
 }
 
 // open returns the log, or nil if neither the flags nor the trust file name one.
-func (f *logFlags) open(trust *verify.Trust) (*verify.Log, error) { return trust.OpenLog(f.LogTrust) }
+func (f *logFlags) open(trust *verify.Trust) (*verify.Log, error) {
+	log, err := trust.OpenLog(f.LogTrust)
+	f.cmd.SetContext(context.WithValue(f.cmd.Context(), consultedLog{}, log))
+	return log, err
+}
 
 // require is open for a command that cannot do without the log. It also reads the trust file.
 func (f *logFlags) require(c *common) (*verify.Log, *verify.Trust, error) {
