@@ -1,12 +1,14 @@
 package e2e
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/anchord/anchord/internal/sharedtest"
 )
@@ -52,8 +54,10 @@ func TestTheGuidesCommandsWork(t *testing.T) {
 			for _, name := range []string{"samples", "client"} {
 				noError(t, os.Symlink(filepath.Join(sharedtest.Root(), name), filepath.Join(dir, name)))
 			}
-			cmd := exec.CommandContext(t.Context(), sharedtest.Program(t, "bash"), "-euxc", "trap 'kill $(jobs -p) 2>/dev/null || :; wait' EXIT\n"+commands)
-			cmd.Dir = dir
+			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+			defer cancel()
+			cmd := exec.CommandContext(ctx, sharedtest.Program(t, "bash"), "-euxc", "trap 'while kill $(jobs -pr) 2>/dev/null; do sleep 0.1; done' EXIT\n"+commands)
+			cmd.Dir, cmd.WaitDelay = dir, time.Second
 			cmd.Env = append(os.Environ(), "ANCHORD_LISTEN="+log, "PYTHONDONTWRITEBYTECODE=1", "PATH="+binDir+string(os.PathListSeparator)+os.Getenv("PATH"))
 			if output, err := cmd.CombinedOutput(); err != nil {
 				t.Errorf("%v\n%s", err, output)
