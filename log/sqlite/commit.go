@@ -31,6 +31,9 @@ type writer struct {
 	begin, commit, rollback                                    *sql.Stmt
 	insertRun, insertTile, insertFingerprints, storeCheckpoint *sql.Stmt
 
+	unfolded int // About how many bytes the write-ahead log holds.
+	foldDue  chan struct{}
+
 	edge         *tiles.Edge
 	fingerprints []byte // Of the partial bundle.
 
@@ -55,7 +58,7 @@ func (s *Store) loadWriter(ctx context.Context) (err error) {
 	if head.edge.Size() != head.Size || head.edge.Root() != head.Root {
 		return fmt.Errorf("%w: its right edge does not hash to the root stored for size %d; run 'anchord fsck' and restore a backup", ErrDamaged, head.Size)
 	}
-	w := &writer{edge: head.edge.Snapshot(), exec: execute}
+	w := &writer{edge: head.edge.Snapshot(), exec: execute, foldDue: make(chan struct{}, 1)}
 	if w.fingerprints, err = s.loadSeen(ctx); err != nil {
 		return err
 	}
@@ -106,6 +109,9 @@ func (w *writer) transact(write func() error) error {
 	}
 	if err == nil {
 		err = w.exec(w.commit)
+	}
+	if w.unfolded += commitOverhead; w.unfolded > foldBytes {
+		signal(w.foldDue)
 	}
 	if err != nil {
 		_ = w.exec(w.rollback) // SQLite may have done so already.
@@ -184,6 +190,7 @@ func (s *Store) place(a *arrival) (uint64, error) {
 
 func (w *writer) flushRun(root []byte) error {
 	err := w.exec(w.insertRun, w.first, root, w.leaves, w.objects)
+	w.unfolded += len(w.leaves) + len(w.objects)
 	w.first, w.leaves, w.objects = w.edge.Size(), w.leaves[:0], w.objects[:0]
 	return err
 }

@@ -55,6 +55,10 @@ func (s *Store) Driver(_ context.Context, hooks store.Hooks) (tessera.Driver, er
 
 // Appender starts committing and publishing, until ctx ends.
 func (d *driver) Appender(ctx context.Context, options *tessera.AppendOptions) (*tessera.Appender, tessera.LogReader, error) {
+	if _, err := d.writer.conn.ExecContext(ctx, `PRAGMA wal_autocheckpoint = 0`); err != nil {
+		return nil, nil, err
+	}
+	d.workers.Go(func() { d.runFolds(ctx) })
 	p := &publisher{driver: d, sign: options.CheckpointPublisher(d, d.hooks.Witnesses)}
 	committed := func() { signal(d.grew) }
 	if d.hooks.Witnesses == nil {

@@ -1,0 +1,47 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+)
+
+const (
+	// foldBytes is about how long the write-ahead log grows before it is folded into the file.
+	foldBytes = 12 << 20
+	// commitOverhead is about what a commit writes beside its entries: two pages.
+	commitOverhead = 32 << 10
+)
+
+// runFolds does what SQLite calls a checkpoint. Left to itself, SQLite would do
+// that inside a commit, and every request would wait for it.
+func (d *driver) runFolds(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-d.writer.foldDue:
+		}
+		// Commits go on during the first pass. The log starts over only if it is
+		// folded in whole, so they wait for a second, which has little left to do.
+		err := fold(d.db)
+		d.writer.mu.Lock()
+		if err == nil && d.writer.failed == nil {
+			err = fold(d.db)
+		}
+		if d.writer.unfolded = 0; err != nil && d.writer.failed == nil {
+			d.writer.failed = d.report(fmt.Errorf("a write to the log's file failed: %w", err))
+		}
+		select {
+		case <-d.writer.foldDue:
+		default:
+		}
+		d.writer.mu.Unlock()
+	}
+}
+
+// fold passes over what a reader still needs, and never waits.
+func fold(db *sql.DB) error {
+	_, err := db.Exec(`PRAGMA wal_checkpoint(PASSIVE)`)
+	return err
+}
