@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/transparency-dev/tessera"
 	"golang.org/x/mod/sumdb/tlog"
@@ -16,6 +17,11 @@ import (
 
 // maxWaitingBytes bounds memory while the disk stalls and clients give up and try again.
 const maxWaitingBytes = 32 << 20
+
+// crowdedPace is the least time between commits while requests overlap. Back to
+// back, commits of two or three entries would take a core for their syncs. A
+// request that finds the log idle never waits.
+const crowdedPace = time.Millisecond
 
 // The driver is the store as Tessera sees it.
 type driver struct {
@@ -136,6 +142,7 @@ func (d *driver) runCommits(ctx context.Context, committed func()) {
 			closed = true
 		}
 		runtime.Gosched() // Requests that are ready to run get to share this commit.
+		began := time.Now()
 		d.mu.Lock()
 		g := d.next
 		d.next, d.closed = newGroup(), closed
@@ -145,7 +152,11 @@ func (d *driver) runCommits(ctx context.Context, committed func()) {
 				committed()
 			}
 		}
+		crowded := len(d.arrived) > 0 // Before its clients can send again.
 		close(g.done)
+		if crowded {
+			time.Sleep(crowdedPace - time.Since(began))
+		}
 	}
 }
 
