@@ -12,16 +12,16 @@ import (
 // signature, and gets a larger one after about as many uses as that one needs
 // to repay its cost.
 var (
-	smallShape = shape{blocks: 2, teeth: 5, spacing: 26} // 4 KB
-	hotShape   = shape{blocks: 4, teeth: 8, spacing: 8}  // 62 KB
-	baseShape  = shape{blocks: 3, teeth: 11, spacing: 8} // 369 KB
+	smallShape = shape{blocks: 2, teeth: 5, spacing: 26} // 3 KB
+	hotShape   = shape{blocks: 4, teeth: 8, spacing: 8}  // 49 KB
+	baseShape  = shape{blocks: 3, teeth: 11, spacing: 8} // 295 KB
 )
 
 const (
 	hotUses  = 48
 	baseUses = 256
 
-	// Together these bound the cache at 25 MB.
+	// Together these bound the cache at 20 MB.
 	maxRecentKeys = 2048
 	maxHotKeys    = 256
 )

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 
 	"filippo.io/edwards25519"
-	"filippo.io/edwards25519/field"
+	fp "github.com/cloudflare/circl/math/fp25519"
 )
 
 // A shape says how a comb trades memory for time. A multiplication takes
@@ -29,57 +29,56 @@ type comb struct {
 func newComb(p *edwards25519.Point, s shape) *comb {
 	perBlock := 1 << (s.teeth - 1)
 	c := &comb{s, make([]addend, int(s.blocks)*perBlock+1)}
-	multiples := make([]edwards25519.Point, perBlock)
+	multiples, steps := make([]point, perBlock), make([]point, s.teeth-1)
 	var tooth point
-	var once, twice edwards25519.Point
-	steps := make([]edwards25519.Point, s.teeth-1)
 	tooth.set(p)
+	c.addends[len(c.addends)-1].stage(&tooth)
 	for block := range s.blocks {
-		first := multiples[0].Set(edwards25519.NewIdentityPoint())
+		first := &multiples[0]
+		first.setIdentity()
 		for t := range s.teeth {
 			if block+t > 0 {
 				for range s.spacing {
 					tooth.double()
 				}
 			}
-			tooth.copyTo(&once)
 			if t == s.teeth-1 {
-				first.Add(first, &once)
+				first.addPoint(&tooth, 0)
 			} else {
-				first.Subtract(first, &once)
-				steps[t].Set(twice.Double(&once)) // turns the tooth's sign from - to +
+				first.addPoint(&tooth, 1)
+				steps[t] = tooth
+				steps[t].double() // turns the tooth's sign from - to +
 			}
 		}
 		for t := range steps {
 			for i := range 1 << t {
-				multiples[1<<t+i].Add(&multiples[i], &steps[t])
+				multiples[1<<t+i] = multiples[i]
+				multiples[1<<t+i].addPoint(&steps[t], 0)
 			}
 		}
 		for i := range multiples {
 			c.addends[int(block)*perBlock+i].stage(&multiples[i])
 		}
 	}
-	c.addends[len(c.addends)-1].stage(p)
-	invertAll(make([]field.Element, len(c.addends)),
-		func(i int) *field.Element { return &c.addends[i].product },
-		func(i int, inverse field.Element) { c.addends[i].finish(&inverse) })
+	invertAll(make([]fp.Elt, len(c.addends)),
+		func(i int) *fp.Elt { return &c.addends[i].product },
+		func(i int, inverse fp.Elt) { c.addends[i].finish(&inverse) })
 	return c
 }
 
-// stage parks X, Y and 2Z in the addend until the inverse of 2Z is known.
-func (a *addend) stage(p *edwards25519.Point) {
-	x, y, z, _ := p.ExtendedCoordinates()
-	a.sum, a.difference = *x, *y
-	a.product.Add(z, z)
+// stage parks Y, X and 2Z in the addend until the inverse of 2Z is known.
+func (a *addend) stage(p *point) {
+	a.sum, a.difference = p.y, p.x
+	fp.Add(&a.product, &p.z, &p.z)
 }
 
-func (a *addend) finish(inverse *field.Element) {
-	var halfX, halfY field.Element
-	halfX.Multiply(&a.sum, inverse)
-	halfY.Multiply(&a.difference, inverse)
-	a.sum.Add(&halfY, &halfX)
-	a.difference.Subtract(&halfY, &halfX)
-	a.product.Multiply(a.product.Multiply(&halfX, &halfY), fourD)
+func (a *addend) finish(inverse *fp.Elt) {
+	fp.Mul(&a.sum, &a.sum, inverse)
+	fp.Mul(&a.difference, &a.difference, inverse)
+	fp.Mul(&a.product, &a.sum, &a.difference)
+	fp.Mul(&a.product, &a.product, &twoD)
+	fp.Add(&a.product, &a.product, &a.product)
+	fp.AddSub(&a.sum, &a.difference)
 }
 
 // maxAdditions bounds blocks*spacing in every shape.

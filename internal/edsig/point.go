@@ -2,7 +2,7 @@ package edsig
 
 import (
 	"filippo.io/edwards25519"
-	"filippo.io/edwards25519/field"
+	fp "github.com/cloudflare/circl/math/fp25519"
 )
 
 // A point is (x/z, y/z) in the extended coordinates of Hisil, Wong, Carter and
@@ -11,93 +11,106 @@ import (
 //
 // The formulas are complete on this curve: they hold for every pair of points,
 // whatever their order, and z is never zero.
-type point struct{ x, y, z, e, h field.Element }
+//
+// The field is CIRCL's, which multiplies a quarter sooner than edwards25519's.
+type point struct{ x, y, z, e, h fp.Elt }
 
 // An addend is a point made ready for addition: (y+x)/2, (y-x)/2 and dxy.
-type addend struct{ sum, difference, product field.Element }
+type addend struct{ sum, difference, product fp.Elt }
 
-// fourD is 4d, where d = -121665/121666 is the curve's constant.
-var fourD = func() *field.Element {
-	one, d := new(field.Element).One(), new(field.Element)
-	d.Invert(d.Mult32(one, 121666))
-	return d.Negate(d.Mult32(d, 4*121665))
+var one = fp.Elt{1}
+
+// twoD is 2d, where d = -121665/121666 is the curve's constant.
+var twoD = func() (d fp.Elt) {
+	small := func(n int) *fp.Elt { return &fp.Elt{byte(n), byte(n >> 8), byte(n >> 16)} }
+	fp.Inv(&d, small(121666))
+	fp.Mul(&d, &d, small(2*121665))
+	fp.Neg(&d, &d)
+	return d
 }()
 
-func (p *point) setIdentity() {
-	*p = point{}
-	p.y.One()
-	p.z.One()
-}
+func (p *point) setIdentity() { *p = point{y: one, z: one} }
 
 func (p *point) set(q *edwards25519.Point) {
 	x, y, z, t := q.ExtendedCoordinates()
-	p.x, p.y, p.z, p.e = *x, *y, *z, *t
-	p.h.One()
-}
-
-func (p *point) copyTo(q *edwards25519.Point) {
-	if _, err := q.SetExtendedCoordinates(&p.x, &p.y, &p.z, new(field.Element).Multiply(&p.e, &p.h)); err != nil {
-		panic("edsig: a point left the curve")
-	}
+	*p = point{fp.Elt(x.Bytes()), fp.Elt(y.Bytes()), fp.Elt(z.Bytes()), fp.Elt(t.Bytes()), one}
 }
 
 func (p *point) double() {
-	var xx, yy, f, g field.Element
-	xx.Square(&p.x)
-	yy.Square(&p.y)
-	f.Square(&p.z)
-	p.e.Square(p.e.Add(&p.x, &p.y))
-	p.h.Add(&yy, &xx)
-	p.e.Subtract(&p.e, &p.h)
-	g.Subtract(&yy, &xx)
-	f.Subtract(f.Add(&f, &f), &g)
-	p.x.Multiply(&p.e, &f)
-	p.y.Multiply(&p.h, &g)
-	p.z.Multiply(&f, &g)
+	var g, f fp.Elt
+	fp.Add(&p.e, &p.x, &p.y)
+	fp.Sqr(&p.h, &p.y)
+	fp.Sqr(&g, &p.x)
+	fp.Sqr(&f, &p.z)
+	fp.Sqr(&p.e, &p.e)
+	fp.AddSub(&p.h, &g)
+	fp.Add(&f, &f, &f)
+	fp.Sub(&p.e, &p.e, &p.h)
+	fp.Sub(&f, &f, &g)
+	fp.Mul(&p.y, &p.h, &g)
+	fp.Mul(&p.x, &p.e, &f)
+	fp.Mul(&p.z, &f, &g)
 }
 
 // add adds q to p or, if negate is 1, subtracts it. The sign is a coin toss, so
 // it picks operands by index, where a branch would often be mispredicted.
 func (p *point) add(q *addend, negate uint) {
-	var a, b, c field.Element
-	var fg [2]field.Element
-	operands := [2]*field.Element{&q.sum, &q.difference}
-	c.Multiply(&p.e, &p.h)
-	a.Subtract(&p.y, &p.x)
-	b.Add(&p.y, &p.x)
-	a.Multiply(&a, operands[^negate&1])
-	b.Multiply(&b, operands[negate&1])
-	c.Multiply(&c, &q.product)
-	p.e.Subtract(&b, &a)
-	p.h.Add(&b, &a)
-	fg[negate&1].Subtract(&p.z, &c)
-	fg[^negate&1].Add(&p.z, &c)
-	p.x.Multiply(&p.e, &fg[0])
-	p.y.Multiply(&p.h, &fg[1])
-	p.z.Multiply(&fg[0], &fg[1])
+	operands := [2]*fp.Elt{&q.sum, &q.difference}
+	var sums [2]fp.Elt // z+c and z-c.
+	fp.Mul(&sums[1], &p.e, &p.h)
+	fp.AddSub(&p.y, &p.x)
+	fp.Mul(&p.e, &p.x, operands[^negate&1])
+	fp.Mul(&p.h, &p.y, operands[negate&1])
+	fp.Mul(&sums[1], &sums[1], &q.product)
+	fp.AddSub(&p.h, &p.e)
+	sums[0] = p.z
+	fp.AddSub(&sums[0], &sums[1])
+	fp.Mul(&p.x, &p.e, &sums[^negate&1])
+	fp.Mul(&p.y, &p.h, &sums[negate&1])
+	fp.Mul(&p.z, &sums[0], &sums[1])
+}
+
+// addPoint is add for a point that is not an addend. Scaled by twice its z, it is one.
+func (p *point) addPoint(q *point, negate uint) {
+	scaled := addend{sum: q.y, difference: q.x}
+	fp.AddSub(&scaled.sum, &scaled.difference)
+	fp.Mul(&scaled.product, &q.e, &q.h)
+	fp.Mul(&scaled.product, &scaled.product, &twoD)
+	fp.Mul(&p.z, &p.z, &q.z)
+	fp.Add(&p.z, &p.z, &p.z)
+	p.add(&scaled, negate)
 }
 
 // encode returns the one canonical encoding of p, given the inverse of its z.
-func (p *point) encode(inverse *field.Element) [32]byte {
-	var x, y field.Element
-	encoding := [32]byte(y.Multiply(&p.y, inverse).Bytes())
-	encoding[31] |= byte(x.Multiply(&p.x, inverse).IsNegative()) << 7
-	return encoding
+func (p *point) encode(inverse *fp.Elt) [32]byte {
+	var x, y fp.Elt
+	fp.Mul(&x, &p.x, inverse)
+	fp.Mul(&y, &p.y, inverse)
+	fp.Modp(&x)
+	fp.Modp(&y)
+	y[31] |= x[0] << 7
+	return y
+}
+
+func (p *point) inverseZ() *fp.Elt {
+	inverse := new(fp.Elt)
+	fp.Inv(inverse, &p.z)
+	return inverse
 }
 
 // invertAll calls use with the inverse of each of n elements, none of them zero,
 // at the price of one inversion in all. It needs n elements of scratch space.
-func invertAll(scratch []field.Element, element func(i int) *field.Element, use func(i int, inverse field.Element)) {
-	var product, inverse field.Element
-	product.One()
+func invertAll(scratch []fp.Elt, element func(i int) *fp.Elt, use func(i int, inverse fp.Elt)) {
+	product := one
 	for i := range scratch {
 		scratch[i] = product
-		product.Multiply(&product, element(i))
+		fp.Mul(&product, &product, element(i))
 	}
-	product.Invert(&product)
+	var inverse fp.Elt
+	fp.Inv(&inverse, &product)
 	for i := len(scratch) - 1; i >= 0; i-- {
-		inverse.Multiply(&product, &scratch[i])
-		product.Multiply(&product, element(i))
-		use(i, inverse)
+		fp.Mul(&product, &inverse, &scratch[i])
+		fp.Mul(&inverse, &inverse, element(i))
+		use(i, product)
 	}
 }

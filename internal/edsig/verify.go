@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"filippo.io/edwards25519"
-	"filippo.io/edwards25519/field"
+	fp "github.com/cloudflare/circl/math/fp25519"
 )
 
 // The ways in which Verify fails.
@@ -44,7 +44,7 @@ func (c *cache) verify(claim *Claim) error {
 	if err := claim.commitment(&r, c.base(1), key); err != nil {
 		return err
 	}
-	return claim.compare(&r, new(field.Element).Invert(&r.z))
+	return claim.compare(&r, r.inverseZ())
 }
 
 // groupSize is how many claims share an inversion. It also bounds the number of
@@ -62,7 +62,7 @@ func (c *cache) verifyAll(claims []Claim) []error {
 func (c *cache) verifyGroup(claims []Claim, results []error) {
 	var (
 		commitments [groupSize]point
-		scratch     [groupSize]field.Element
+		scratch     [groupSize]fp.Elt
 		key         *comb
 		keyErr      error
 	)
@@ -83,8 +83,8 @@ func (c *cache) verifyGroup(claims []Claim, results []error) {
 		}
 	}
 	invertAll(scratch[:len(claims)],
-		func(i int) *field.Element { return &commitments[i].z },
-		func(i int, inverse field.Element) {
+		func(i int) *fp.Elt { return &commitments[i].z },
+		func(i int, inverse fp.Elt) {
 			if results[i] == nil {
 				results[i] = claims[i].compare(&commitments[i], &inverse)
 			}
@@ -113,7 +113,7 @@ func (c *Claim) commitment(r *point, base, negatedKey *comb) error {
 }
 
 // compare holds bytes against bytes, so an R that is not canonical never passes.
-func (c *Claim) compare(r *point, inverse *field.Element) error {
+func (c *Claim) compare(r *point, inverse *fp.Elt) error {
 	if r.encode(inverse) != [32]byte(c.Signature[:32]) {
 		return ErrBadSignature
 	}

@@ -14,7 +14,6 @@ import (
 	"testing"
 
 	"filippo.io/edwards25519"
-	"filippo.io/edwards25519/field"
 )
 
 func must[T any](v T, err error) T {
@@ -133,7 +132,7 @@ func agree(t *testing.T, claims []Claim) (valid int) {
 				var r point
 				err := claim.commitment(&r, base, key)
 				if err == nil {
-					err = claim.compare(&r, new(field.Element).Invert(&r.z))
+					err = claim.compare(&r, r.inverseZ())
 				}
 				expect(fmt.Sprint(base.shape, key.shape), err)
 			}
@@ -261,7 +260,7 @@ func TestCombsAtTheEdges(t *testing.T) {
 				terms[1].set(c, k)
 				sum.setSum(&terms)
 				want := new(edwards25519.Point).VarTimeDoubleScalarBaseMult(k, p, k).Bytes()
-				if got := sum.encode(new(field.Element).Invert(&sum.z)); got != [32]byte(want) {
+				if got := sum.encode(sum.inverseZ()); got != [32]byte(want) {
 					t.Fatalf("shape %v, point %x, scalar %x: got %x, want %x", s, p.Bytes(), k.Bytes(), got, want)
 				}
 			}
