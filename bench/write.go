@@ -17,12 +17,12 @@ type workload struct {
 	timesRekor            float64 // The goal.
 }
 
-var inBatches = workload{"batches", "Batches of 256, five-record leases under new keys", shortLeases, "short", batchSize, 8, 1, 12}
+var inBatches = workload{"batches", "Batches of 256, five-record leases under new keys", shortLeases, "short", batchSize, 32, 1, 12}
 
 var workloads = []workload{
 	{"singles", "256 clients, one record a request, five-record leases under new keys", shortLeases, "short", 1, 256, shortLease, 6},
 	inBatches,
-	{"hot", "Batches of 256, 64 long-lived keys", longLeases, "long", batchSize, 8, 1, 25},
+	{"hot", "Batches of 256, 64 long-lived keys", longLeases, "long", batchSize, 32, 1, 25},
 }
 
 func init() {

@@ -34,15 +34,26 @@ var ErrTooLarge = errors.New("too large")
 var errTooMany = fmt.Errorf("%w: a request may hold %d objects", ErrTooLarge, entry.MaxRequestItems)
 
 type chunk struct {
-	items   []canon.Raw
-	bytes   int
-	objects []entry.Object // Those before the one at fault, if err is set.
-	err     error
+	items    []canon.Raw
+	bytes    int
+	objects  []entry.Object // Those before the one at fault, if err is set.
+	err      error
+	outgrown bool
 }
 
 // authenticate returns the objects in body if every one is well-formed and validly signed.
 func authenticate(ctx context.Context, body []byte, takeCore func(context.Context) (func(), error)) ([]entry.Object, error) {
 	chunks := split(body)
+	// Each chunk fills its own part of one array, unless a receipt makes it outgrow that.
+	var count int
+	for _, c := range chunks {
+		count += len(c.items)
+	}
+	objects := make([]entry.Object, count)
+	for rest, i := objects, 0; i < len(chunks); i++ {
+		n := len(chunks[i].items)
+		chunks[i].objects, rest = rest[:0:n], rest[n:]
+	}
 	var checking sync.WaitGroup
 	var failed atomic.Bool
 	for i, c := range chunks {
@@ -67,13 +78,11 @@ func authenticate(ctx context.Context, body []byte, takeCore func(context.Contex
 		checking.Go(check)
 	}
 	checking.Wait()
-	var objects []entry.Object
-	for i, c := range chunks {
-		if i == 0 {
-			objects = slices.Grow(c.objects, len(c.objects)*(len(chunks)-1))
-		} else {
-			objects = append(objects, c.objects...)
-		}
+	if objects = objects[:0]; slices.ContainsFunc(chunks, func(c *chunk) bool { return c.outgrown }) {
+		objects = nil // Joining them in place would overwrite the next.
+	}
+	for _, c := range chunks {
+		objects = append(objects, c.objects...)
 		if c.err == nil && len(objects) > entry.MaxRequestItems {
 			return nil, errTooMany
 		}
@@ -113,7 +122,6 @@ func split(body []byte) []*chunk {
 }
 
 func (c *chunk) check() {
-	c.objects = make([]entry.Object, 0, len(c.items))
 	for _, item := range c.items {
 		var err error
 		if len(item) > maxValues && strings.Count(string(item), ",")+strings.Count(string(item), "[") > maxValues {
@@ -126,6 +134,7 @@ func (c *chunk) check() {
 			break
 		}
 	}
+	c.outgrown = len(c.objects) > len(c.items)
 	if i := slices.IndexFunc(c.objects, func(o entry.Object) bool { return len(o.Canonical) > entry.MaxObjectBytes }); i >= 0 {
 		c.objects, c.err = c.objects[:i], fmt.Errorf("%w: an object may have %d bytes", ErrTooLarge, entry.MaxObjectBytes)
 	}

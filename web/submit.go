@@ -125,8 +125,9 @@ func (s *server) appendReceipts(ctx context.Context, b []byte, published log.Pub
 	const entrySize, hashSize = 400, 47
 	b = slices.Grow(b, len(placements)*(entrySize+hashSize*bits.Len64(published.Size)))
 	view := s.Log.At(ctx, published.Size)
-	var proof []tlog.Hash
-	var spelled speller
+	depth := bits.Len64(published.Size)
+	room := make([]tlog.Hash, 2*depth)
+	proof, spelled := room[:0:depth], speller{previous: room[depth:depth]}
 	b = appendEntries(append(b, ','), placements, func(b []byte, p log.Placement) []byte {
 		if err == nil {
 			proof, err = view.Inclusion(proof[:0], p.Index)

@@ -77,8 +77,14 @@ func syntaxError(err error) error {
 }
 
 // Parse builds the value, refusing duplicate names and excessive depth.
-func (r Raw) Parse() (Value, error) {
-	b := builder{rest: string(r), pending: make([]Value, 0, 16), room: len(r)}
+func (r Raw) Parse() (Value, error) { return r.ParseIn(new(Scratch)) }
+
+// Scratch is room for the members of one small object.
+type Scratch [16]Value
+
+// ParseIn is Parse for a caller that is done with the value before it uses scratch again.
+func (r Raw) ParseIn(scratch *Scratch) (Value, error) {
+	b := builder{rest: string(r), pending: scratch[:0], room: len(r)}
 	b.findEscape()
 	return b.value(0)
 }

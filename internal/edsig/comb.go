@@ -88,11 +88,12 @@ const maxAdditions = 52
 type term struct {
 	*comb
 	even   bool // the picks make up the next odd multiple
-	picks  [maxAdditions]addend
+	picks  [maxAdditions]*addend
 	negate [maxAdditions]uint8
+	loaded byte
 }
 
-// set chooses the addends of k times c's point. They are copied in one pass so
+// set chooses the addends of k times c's point. They are touched in one pass so
 // that the cache misses of a large table overlap.
 func (m *term) set(c *comb, k *edwards25519.Scalar) {
 	m.comb = c
@@ -122,9 +123,12 @@ func (m *term) set(c *comb, k *edwards25519.Scalar) {
 			}
 		}
 	}
+	var loaded byte
 	for i, index := range indices[:c.blocks*c.spacing] {
-		m.picks[i] = c.addends[index]
+		pick := &c.addends[index]
+		m.picks[i], loaded = pick, loaded^pick.sum[0]^pick.product[31]
 	}
+	m.loaded = loaded // So that the loads are not optimised away.
 }
 
 // setSum sets p to the sum of two terms, which share their doublings.
@@ -134,7 +138,7 @@ func (p *point) setSum(terms *[2]term) {
 		for t := range terms {
 			if m := &terms[t]; column < m.spacing {
 				for i := column; i < m.blocks*m.spacing; i += m.spacing {
-					p.add(&m.picks[i], uint(m.negate[i]))
+					p.add(m.picks[i], uint(m.negate[i]))
 				}
 			}
 		}

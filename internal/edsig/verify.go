@@ -53,6 +53,10 @@ const groupSize = 64
 
 func (c *cache) verifyAll(claims []Claim) []error {
 	results := make([]error, len(claims))
+	if len(claims) == 1 {
+		results[0] = c.verify(&claims[0])
+		return results
+	}
 	for at := 0; at < len(claims); at += groupSize {
 		c.verifyGroup(claims[at:min(at+groupSize, len(claims))], results[at:])
 	}
@@ -61,8 +65,7 @@ func (c *cache) verifyAll(claims []Claim) []error {
 
 func (c *cache) verifyGroup(claims []Claim, results []error) {
 	var (
-		commitments [groupSize]point
-		scratch     [groupSize]fp.Elt
+		commitments = make([]point, len(claims))
 		key         *comb
 		keyErr      error
 	)
@@ -82,7 +85,7 @@ func (c *cache) verifyGroup(claims []Claim, results []error) {
 			commitments[i].setIdentity() // a z of zero would spoil every inverse
 		}
 	}
-	invertAll(scratch[:len(claims)],
+	invertAll(make([]fp.Elt, groupSize)[:len(claims)],
 		func(i int) *fp.Elt { return &commitments[i].z },
 		func(i int, inverse fp.Elt) {
 			if results[i] == nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"sync"
 
 	"github.com/anchord/anchord/internal/canon"
 	"github.com/anchord/anchord/internal/edsig"
@@ -171,9 +172,13 @@ func Objects(r io.Reader) iter.Seq2[*Object, error] {
 	}
 }
 
+var scratches = sync.Pool{New: func() any { return new(canon.Scratch) }}
+
 // AppendRaw is AppendObjects for one item of a file.
 func AppendRaw(objects []Object, raw canon.Raw) ([]Object, error) {
-	v, err := raw.Parse()
+	scratch := scratches.Get().(*canon.Scratch)
+	defer func() { *scratch = canon.Scratch{}; scratches.Put(scratch) }() // An object keeps nothing of the value.
+	v, err := raw.ParseIn(scratch)
 	if err != nil {
 		return objects, err
 	}

@@ -101,7 +101,7 @@ func (s *Store) Append(ctx context.Context, items []store.Item, add store.AddFun
 	}
 	for i, item := range items {
 		d.adding = item
-		futures[i] = add(ctx, item)
+		futures[i] = add(context.Background(), item) // Tessera would time a deadline for each.
 	}
 	d.mu.Unlock()
 	signal(d.arrived)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/mod/sumdb/tlog"
@@ -19,6 +20,13 @@ type ReadFunc func(ctx context.Context, level uint8, index uint64, width int) ([
 type Prover struct {
 	read  ReadFunc
 	cache *lru.Cache[tileID, *cachedTile]
+	// lastEdge serves every request that one checkpoint answers.
+	lastEdge atomic.Pointer[raggedEdge]
+}
+
+type raggedEdge struct {
+	size   uint64
+	ragged []tlog.Hash
 }
 
 type tileID struct {
@@ -34,7 +42,7 @@ type cachedTile struct {
 // NewProver returns a prover that reads tiles with read.
 func NewProver(read ReadFunc) *Prover {
 	cache, _ := lru.New[tileID, *cachedTile](cachedTiles) // Fails only for a size below 1.
-	return &Prover{read, cache}
+	return &Prover{read: read, cache: cache}
 }
 
 // tile returns a tile of at least the given width, hashing only what it has not seen.
@@ -96,8 +104,13 @@ func (v *View) node(level uint, position uint64) tlog.Hash {
 }
 
 func (v *View) raggedHashes() []tlog.Hash {
-	if v.ragged == nil {
-		v.ragged = raggedHashes(v.size, v.node)
+	if v.ragged != nil {
+		return v.ragged
+	}
+	if last := v.prover.lastEdge.Load(); last != nil && last.size == v.size {
+		v.ragged = last.ragged
+	} else if v.ragged = raggedHashes(v.size, v.node); v.err == nil {
+		v.prover.lastEdge.Store(&raggedEdge{v.size, v.ragged})
 	}
 	return v.ragged
 }
