@@ -3,13 +3,14 @@ package client
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/anchord/anchord/internal/durable"
@@ -60,16 +61,8 @@ type answerEntry struct {
 	Proof     []textHash `json:"proof"`
 }
 
-// textHash is a hash in base64.
-type textHash tlog.Hash
-
-func (h textHash) MarshalText() ([]byte, error) { return []byte(tlog.Hash(h).String()), nil }
-
-func (h *textHash) UnmarshalText(text []byte) error {
-	hash, err := checkpoint.ParseHash(string(text))
-	*h = textHash(hash)
-	return err
-}
+// textHash lacks tlog.Hash's own, slow JSON methods. It is written in base64 all the same.
+type textHash = [tlog.HashSize]byte
 
 func convertHashes[To, From ~[tlog.HashSize]byte](hashes []From) []To {
 	converted := make([]To, len(hashes))
@@ -103,7 +96,7 @@ func WriteReceipts(w io.Writer, receipts []Receipt) error {
 			r := receipts[0]
 			line.Entries = append(line.Entries, answerEntry{r.Index, r.Duplicate, r.Leaf, convertHashes[textHash](r.Proof)})
 		}
-		if err := json.NewEncoder(w).Encode(line); err != nil {
+		if err := json.MarshalEncode(jsontext.NewEncoder(w), line); err != nil {
 			return err
 		}
 	}
@@ -174,10 +167,10 @@ func ReadReceipts(r io.Reader, use func(Receipt)) (torn int, err error) {
 
 func readAnswers(r io.Reader, use func(Receipt)) error {
 	bounded := &io.LimitedReader{R: r}
-	for decoder := json.NewDecoder(bounded); ; {
+	for decoder := jsontext.NewDecoder(bounded); ; {
 		var line answer
 		bounded.N = maxLineSize
-		if err := decoder.Decode(&line); errors.Is(err, io.EOF) {
+		if err := json.UnmarshalDecode(decoder, &line); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err

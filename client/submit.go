@@ -2,10 +2,11 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/entry"

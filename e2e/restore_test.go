@@ -212,7 +212,7 @@ func TestFlippedBits(t *testing.T) {
 		{"tiles", "root", "id = 1", 0, true, "entries 256 to 511: the hash stored above them"},
 		{"runs", "leaves", "first = 512", 3*framedLeaf + 60, true, "entry 515: "},
 		{"runs", "leaves", "first = 512", 3*framedLeaf + 11, true, "entries 512 to 599: "},
-		{"runs", "root", "first = 512", 0, true, "entries 512 to 599: "},
+		{"runs", "root", "first = 576", 0, true, "entries 512 to 599: "},
 	} {
 		dir := flip(t, s.dir, c.table, c.column, c.where, c.offset)
 		run(t, "anchord", "fsck", "--data", dir).expect(1, c.fsck)

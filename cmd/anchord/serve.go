@@ -46,7 +46,7 @@ token for submitters, one for auditors, and the policy file to give verifiers.`,
 	return cmd
 }
 
-// paceCollector lets the heap grow by 64 MiB and two fifths between collections.
+// paceCollector lets the heap grow by 64 MiB and a fifth between collections.
 // Go's default, which doubles it, collects a small log's heap hundreds of times a
 // second and wastes memory on a large one's. The ballast is never touched, so it
 // takes no memory. An operator's own setting is left alone.
@@ -54,6 +54,6 @@ func paceCollector() (ballast []byte) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return nil
 	}
-	debug.SetGCPercent(40)
-	return make([]byte, 160<<20)
+	debug.SetGCPercent(20)
+	return make([]byte, 320<<20)
 }

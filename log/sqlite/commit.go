@@ -59,9 +59,6 @@ func (s *Store) loadWriter(ctx context.Context) (err error) {
 		return fmt.Errorf("%w: its right edge does not hash to the root stored for size %d; run 'anchord fsck' and restore a backup", ErrDamaged, head.Size)
 	}
 	w := &writer{edge: head.edge.Snapshot(), exec: execute, foldDue: make(chan struct{}, 1)}
-	if w.fingerprints, err = s.loadSeen(ctx); err != nil {
-		return err
-	}
 	if w.conn, err = s.db.Conn(ctx); err != nil {
 		return err
 	}
@@ -75,7 +72,12 @@ func (s *Store) loadWriter(ctx context.Context) (err error) {
 	if err != nil {
 		return errors.Join(err, w.conn.Close())
 	}
-	s.writer = w
+	// This takes a second for ten million entries, in which the caller can load its index.
+	s.writer, s.seenLoaded = w, sync.OnceValue(func() (err error) {
+		w.fingerprints, err = s.loadSeen(context.WithoutCancel(ctx))
+		return err
+	})
+	s.workers.Go(func() { _ = s.seenLoaded() })
 	return nil
 }
 
@@ -132,6 +134,9 @@ type arrival struct {
 
 // commit stores, in one transaction, each arrival that the log does not hold yet.
 func (s *Store) commit(arrivals []*arrival) error {
+	if err := s.seenLoaded(); err != nil {
+		return err
+	}
 	w := s.writer
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -165,7 +170,7 @@ func (s *Store) place(a *arrival) (uint64, error) {
 	if index == maxEntries {
 		return 0, errors.New("the log is full")
 	}
-	if index%tiles.Width == 0 && index > w.first {
+	if index%runWidth == 0 && index > w.first {
 		if err := w.flushRun(nil); err != nil {
 			return 0, err
 		}

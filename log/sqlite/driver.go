@@ -56,7 +56,7 @@ var _ store.Backend = (*Store)(nil)
 // Driver returns the store's Tessera driver.
 func (s *Store) Driver(_ context.Context, hooks store.Hooks) (tessera.Driver, error) {
 	s.driver = &driver{Store: s, hooks: hooks, next: newGroup(), arrived: make(chan struct{}, 1), grew: make(chan struct{}, 1)}
-	return s.driver, nil
+	return s.driver, s.seenLoaded()
 }
 
 // Appender starts committing and publishing, until ctx ends.

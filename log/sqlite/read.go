@@ -54,7 +54,7 @@ func (s *Store) Leaves(ctx context.Context, from, to uint64) ([][]byte, error) {
 	if from > to || to > s.durable.Load().Size {
 		return nil, store.ErrNotFound
 	}
-	if r, ok := s.runs.Get(from / tiles.Width); ok && r.first <= from && to <= r.end() {
+	if r, ok := s.runs.Get(from / runWidth); ok && r.first <= from && to <= r.end() {
 		return r.items[from-r.first : to-r.first : to-r.first], nil
 	}
 	return s.readLeaves(ctx, from, to)
@@ -90,7 +90,7 @@ func (s *Store) readLeaves(ctx context.Context, from, to uint64) ([][]byte, erro
 	if from < to {
 		return nil, fmt.Errorf("%w: entry %d is missing", ErrDamaged, from)
 	}
-	s.runs.Add(r.first/tiles.Width, r)
+	s.runs.Add(r.first/runWidth, r)
 	return leaves, nil
 }
 

@@ -156,6 +156,9 @@ func (s *Store) loadSeen(ctx context.Context) (partial []byte, err error) {
 
 // Find returns the index of each object digest that the log holds.
 func (s *Store) Find(ctx context.Context, objects []entry.Hash) (found map[entry.Hash]uint64, _ error) {
+	if err := s.seenLoaded(); err != nil {
+		return nil, err
+	}
 	for _, object := range objects {
 		index, ok, err := s.find(ctx, object, nil)
 		if err != nil {

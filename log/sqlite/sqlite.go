@@ -25,7 +25,7 @@ import (
 )
 
 var format = sqlitedb.Format{Name: "log", ID: 0x616e636c, Version: 1, Schema: `
-	-- Entries that one commit added to one bundle. The last run of a commit has the tree's root.
+	-- Entries that one commit added, never across a multiple of 64. The last run of a commit has the tree's root.
 	CREATE TABLE runs (first INTEGER PRIMARY KEY, root BLOB, leaves BLOB NOT NULL, objects BLOB NOT NULL);
 	-- Full tiles only; id is level * 2^56 + index.
 	CREATE TABLE tiles (id INTEGER PRIMARY KEY, root BLOB NOT NULL, hashes BLOB NOT NULL);
@@ -34,23 +34,27 @@ var format = sqlitedb.Format{Name: "log", ID: 0x616e636c, Version: 1, Schema: `
 	CREATE TABLE checkpoint (id INTEGER PRIMARY KEY CHECK (id = 0), note BLOB NOT NULL)`,
 }
 
+// runWidth bounds a row, all of which is read to get one of its entries.
+const runWidth = 64
+
 func tileID(level uint8, index uint64) int64 { return int64(level)<<56 | int64(index) }
 
 // A Store is one log's file. It implements [store.Backend].
 type Store struct {
 	db      *sql.DB
 	durable atomic.Pointer[head]
-	runs    *lru.Cache[uint64, run] // The run last read from each of a few bundles.
+	runs    *lru.Cache[uint64, run] // The run last read at each of a few places.
 
 	selectRuns, selectTile, selectObjects *sql.Stmt
 
 	archived atomic.Pointer[objectRun] // The objects last read.
 	snapshot []byte                    // The checkpoint, in a store that was opened to read.
 
-	seen    *seen   // Nil in a store that was opened to read.
-	writer  *writer // Likewise.
-	driver  *driver // Nil until Driver is called.
-	workers sync.WaitGroup
+	seen       *seen // Nil in a store that was opened to read.
+	seenLoaded func() error
+	writer     *writer // Likewise.
+	driver     *driver // Nil until Driver is called.
+	workers    sync.WaitGroup
 }
 
 // head is the tree as of the last durable commit.
@@ -86,7 +90,7 @@ func load(ctx context.Context, db *sql.DB, path string, steps ...func(*Store, co
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
 	s := &Store{db: db}
-	s.runs, _ = lru.New[uint64, run](64) // Fails only for a size below 1.
+	s.runs, _ = lru.New[uint64, run](256) // Fails only for a size below 1.
 	for _, step := range append([]func(*Store, context.Context) error{(*Store).prepare}, steps...) {
 		if err := step(s, ctx); err != nil {
 			return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())

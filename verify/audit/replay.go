@@ -56,13 +56,19 @@ func (a *Auditor) replay(ctx context.Context, tree *client.Tree, now time.Time) 
 
 func (a *Auditor) pass(ctx context.Context, tree *client.Tree, now time.Time) error {
 	var e entry.Logged
+	var leaves [client.TileWidth]entry.Leaf
+	var faults [client.TileWidth]error
 	for bundle, err := range tree.Bundles(a.replayed.Size()) {
 		if err != nil {
 			return setback{CheckEntries, err}
 		}
+		for i, data := range bundle.Leaves {
+			leaves[i], faults[i] = entry.Parse(data)
+		}
+		a.replayed.Prefetch(leaves[:len(bundle.Leaves)])
 		for i := int(a.replayed.Size() - bundle.Start); i < len(bundle.Leaves); i++ {
-			e.Index = bundle.Start + uint64(i)
-			if err := a.add(&e, bundle.Leaves[i], bundle.Hashes[i], now); err != nil {
+			e.Index, e.Leaf = bundle.Start+uint64(i), leaves[i]
+			if err := a.add(&e, faults[i], bundle.Hashes[i], now); err != nil {
 				return err
 			}
 		}
@@ -83,9 +89,8 @@ func (a *Auditor) pass(ctx context.Context, tree *client.Tree, now time.Time) er
 	return nil
 }
 
-// add takes in the next leaf. One that was audited in an earlier run only rebuilds the map.
-func (a *Auditor) add(e *entry.Logged, data []byte, hash tlog.Hash, now time.Time) (err error) {
-	e.Leaf, err = entry.Parse(data)
+// add takes in the next leaf, or the error of parsing it. One that was audited in an earlier run only rebuilds the map.
+func (a *Auditor) add(e *entry.Logged, err error, hash tlog.Hash, now time.Time) error {
 	if errors.Is(err, entry.ErrNewerFormat) {
 		return setback{CheckEntries, fmt.Errorf("entry %d: %w", e.Index, err)}
 	} else if err != nil {
@@ -93,7 +98,7 @@ func (a *Auditor) add(e *entry.Logged, data []byte, hash tlog.Hash, now time.Tim
 		e.Kind = entry.Seal // Like a seal, it is in no list.
 	}
 	if e.Index < a.state.Audited {
-		a.replayed.Add(data, &e.Leaf)
+		a.replayed.AddHashed(hash, &e.Leaf)
 		return nil
 	}
 	if e.Kind != entry.Seal && a.Policy.HasQuorum() {
@@ -103,7 +108,7 @@ func (a *Auditor) add(e *entry.Logged, data []byte, hash tlog.Hash, now time.Tim
 			return err
 		}
 	}
-	links := a.replayed.Add(data, &e.Leaf)
+	links := a.replayed.AddHashed(hash, &e.Leaf)
 	if a.state.Audited++; a.Observer != nil {
 		a.Observer.Entry(e, links)
 	}
