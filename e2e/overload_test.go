@@ -115,3 +115,14 @@ func TestOverload(t *testing.T) {
 		}
 	}
 }
+
+func TestANewMonitorCatchesUpUnderLoad(t *testing.T) {
+	var auditor testlog.Auditor
+	s := serve(t, t.TempDir(), "--seal-interval", "100ms")
+	s.anchor(&auditor, 10_000)
+	load := s.load(&auditor, 1, 5, 100, 256, 256)
+	<-load.acknowledged
+	s.verify("monitor", "--once", "--state", t.TempDir()).expect(0, "every seal is true")
+	load.end()
+	s.audit(&auditor)
+}

@@ -194,7 +194,7 @@ func TestVSTDVectorsAgainstTheLog(t *testing.T) {
 			}
 			var positions []string
 			for _, anchor := range must(vstd.Parse(must(os.ReadFile(anchors))(t)))(t).Anchors {
-				positions = append(positions, anchor.Position.String())
+				positions = append(positions, anchor.String())
 			}
 			s.verify(file, "--max-delay", "off").expect(1, "^FAIL: .*("+strings.Join(positions, "|")+`) \[entry`)
 		})

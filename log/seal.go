@@ -77,7 +77,7 @@ func (s *sealer) step(ctx context.Context, published Published) (unsealed bool, 
 	}
 	s.state.Update(func(now *state) { now.indexed, now.answerable = status.Size, answerable })
 	// An index from an earlier run can be beyond the last stored checkpoint.
-	if !unsealed || s.Halted() != nil || max(s.awaited, status.Size) > published.Size {
+	if !unsealed || errors.Is(s.Halted(), ErrHalted) || max(s.awaited, status.Size) > published.Size {
 		return false, nil
 	}
 	if time.Now().Before(s.due) {

@@ -1,0 +1,31 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/anchord/anchord/log/entry"
+	"github.com/anchord/anchord/samples"
+	"github.com/anchord/anchord/vstd"
+)
+
+// Any other error would reach the submitter as the server's fault.
+func FuzzAuthenticate(f *testing.F) {
+	files := samples.CheckedIn()
+	root, _ := vstd.Root{Device: "gpu"}.Sign(samples.Key("fleet"), "")
+	for _, seed := range [][]byte{files["lease-cut.json"], files["sweep.json"], root.Canonical, []byte(`{"custody_chain":{"records":[]}}`), {0xff, 0xfe, '{'}} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		objects, err := authenticate(t.Context(), body, func(context.Context) (func(), error) { return func() {}, nil })
+		if _, named := errors.AsType[*entry.ItemError](err); err != nil && !named && !errors.Is(err, ErrTooLarge) {
+			t.Errorf("no item is named: %v", err)
+		}
+		for _, object := range objects {
+			if again, err := entry.ParseObject(object.Canonical); err != nil || again.Verify() != nil || !again.Matches(&object.Leaf) {
+				t.Errorf("admitted %s: %v", object.Canonical, err)
+			}
+		}
+	})
+}
