@@ -15,7 +15,7 @@ func Policy(path string) (*checkpoint.Policy, error) {
 	}
 	policy, err := checkpoint.ParsePolicy(text)
 	if err != nil {
-		return nil, fmt.Errorf("policy %s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return policy, nil
 }
@@ -24,7 +24,10 @@ func Policy(path string) (*checkpoint.Policy, error) {
 func LogPolicy(path string) (*checkpoint.Policy, error) {
 	policy, err := Policy(path)
 	if err == nil && len(policy.Logs) == 0 {
-		return nil, fmt.Errorf("policy %s: it has no log line; use the file named policy in the log's data directory", path)
+		err = fmt.Errorf("%s: it has no log line; use the file named policy in the log's data directory", path)
 	}
-	return policy, err
+	if err != nil {
+		return nil, fmt.Errorf("log policy: %w", err)
+	}
+	return policy, nil
 }
