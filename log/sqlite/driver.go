@@ -92,22 +92,33 @@ func signal(c chan<- struct{}) {
 // transaction decides which are duplicates.
 func (s *Store) Append(ctx context.Context, items []store.Item, add store.AddFunc) ([]tessera.Index, error) {
 	d := s.driver
-	futures := make([]tessera.IndexFuture, len(items))
 	d.mu.Lock()
 	g := d.next
 	if err := d.refusal(); err != nil {
 		d.mu.Unlock()
 		return nil, err
 	}
+	first := len(g.arrivals)
 	for i, item := range items {
 		d.adding = item
-		futures[i] = add(context.Background(), item) // Tessera would time a deadline for each.
+		// Tessera would time a deadline for each item, and its futures only add statistics.
+		if future := add(context.Background(), item); len(g.arrivals) == first+i {
+			g.arrivals = g.arrivals[:first]
+			d.mu.Unlock()
+			_, refusal := future()
+			return nil, refusal
+		}
 	}
+	arrivals := g.arrivals[first:]
 	d.mu.Unlock()
 	signal(d.arrived)
 	select {
 	case <-g.done:
-		return store.Collect(futures)
+		indices := make([]tessera.Index, len(arrivals))
+		for i, a := range arrivals {
+			indices[i] = a.index
+		}
+		return indices, g.err
 	case <-ctx.Done():
 		return nil, fmt.Errorf("%w: the disk did not answer in time", store.ErrUnavailable)
 	}

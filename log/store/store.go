@@ -91,17 +91,6 @@ type Backend interface {
 	Close() error
 }
 
-// Collect waits for each future.
-func Collect(futures []tessera.IndexFuture) (indices []tessera.Index, err error) {
-	indices = make([]tessera.Index, len(futures))
-	for i, future := range futures {
-		if indices[i], err = future(); err != nil {
-			return nil, err
-		}
-	}
-	return indices, nil
-}
-
 // Bundle returns the first width entries of a c2sp.org/tlog-tiles entry bundle.
 func Bundle(ctx context.Context, r Reader, index uint64, width int) ([]byte, error) {
 	if index >= math.MaxInt64/tiles.Width {
