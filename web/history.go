@@ -16,15 +16,11 @@ func (s *server) history(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 	}
-	return s.large(func(w http.ResponseWriter, r *http.Request) error {
+	return s.large.respond(w, r, typeJSON, revalidate, func() ([]byte, error) {
 		answer, err := s.Log.History(r.Context(), query)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		body, err := answer.Marshal()
-		if err != nil {
-			return err
-		}
-		return respond(w, http.StatusOK, typeJSON, revalidate, body)
-	})(w, r)
+		return answer.Marshal()
+	})
 }

@@ -69,11 +69,7 @@ func (s *server) object(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	object, err := s.Log.Store().Object(r.Context(), &logged)
-	if err != nil {
-		return err
-	}
-	return respond(w, http.StatusOK, typeJSON, neverStore, object)
+	return s.large.respond(w, r, typeJSON, neverStore, func() ([]byte, error) { return s.Log.Store().Object(r.Context(), &logged) })
 }
 
 func (s *server) consistency(w http.ResponseWriter, r *http.Request) (err error) {

@@ -3,8 +3,10 @@ package web_test
 import (
 	"bytes"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"testing"
 
@@ -161,4 +163,28 @@ func TestACheckpointsTilesAreThereAtOnce(t *testing.T) {
 		})
 	}
 	writers.Wait()
+}
+
+func TestStalledReadersDoNotStopALookup(t *testing.T) {
+	l := testlog.New(t)
+	long := testlog.Records(t, "long", 4000)
+	l.Submit(t, long...)
+	short := testlog.Records(t, "short", 5)
+	l.Submit(t, short...)
+	path := func(records [][]byte) string {
+		return "/v1/history?key=stream:" + testlog.Objects(t, records[0])[0].Leaf.Stream.String()
+	}
+	for range 80 {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(l.URL, "http://"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		// More than a socket holds, and only the first byte is ever read.
+		fmt.Fprint(conn, strings.Repeat("GET "+path(long)+" HTTP/1.1\r\nHost: log\r\n\r\n", 5))
+		if _, err := conn.Read(make([]byte, 1)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	get(t, l, path(short)).expect(t, 200, `"lists"`)
 }

@@ -31,8 +31,7 @@ type Config struct {
 
 type server struct {
 	Config
-	// readers bounds the large responses that are held in memory at once.
-	readers chan struct{}
+	large largeResponses
 	// failures keeps an outage from flooding the log.
 	failures rate.Sometimes
 }
@@ -50,11 +49,11 @@ func (s *server) routes() []route {
 		{"POST /v1/entries", s.submit},
 		{"GET /v1/entries/{index}", s.entry},
 		{"GET /v1/entries/{index}/proof", s.proof},
-		{"GET /v1/entries/{index}/object", s.large(s.object)},
+		{"GET /v1/entries/{index}/object", s.object},
 		{"GET /v1/consistency", s.consistency},
 		{"GET /v1/history", s.history},
 		{"GET /checkpoint", s.checkpoint},
-		{"GET /tile/entries/{path...}", s.large(s.bundle)},
+		{"GET /tile/entries/{path...}", s.bundle},
 		{"GET /tile/{level}/{path...}", s.tile},
 		{"GET /healthz", s.health},
 		{"GET /readyz", s.ready},
@@ -64,7 +63,7 @@ func (s *server) routes() []route {
 
 // New returns the handler for every route.
 func New(config Config) http.Handler {
-	s := &server{Config: config, readers: make(chan struct{}, 64), failures: rate.Sometimes{Interval: time.Second}}
+	s := &server{Config: config, large: newLargeResponses(), failures: rate.Sometimes{Interval: time.Second}}
 	factory := promauto.With(config.Metrics)
 	durations := factory.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "anchord_http_request_duration_seconds", Help: "Time to answer a request.",
@@ -115,18 +114,5 @@ func noRoute(mux *http.ServeMux) handler {
 			}
 		}
 		return problemf(http.StatusNotFound, "there is no such route")
-	}
-}
-
-// large makes a handler take its turn among those with large responses.
-func (s *server) large(next handler) handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		select {
-		case s.readers <- struct{}{}:
-			defer func() { <-s.readers }()
-			return next(w, r)
-		case <-time.After(2 * time.Second):
-			return ingest.ErrOverloaded
-		}
 	}
 }

@@ -38,9 +38,7 @@ func (s *server) bundle(w http.ResponseWriter, r *http.Request) error {
 	if err != nil || "/"+layout.EntriesPath(index, partial) != r.URL.Path {
 		return errNoSuchTile
 	}
-	bundle, err := store.Bundle(r.Context(), s.Log.Store(), index, tiles.WidthOf(partial))
-	if err != nil {
-		return err
-	}
-	return respond(w, http.StatusOK, typeBinary, immutable, bundle)
+	return s.large.respond(w, r, typeBinary, immutable, func() ([]byte, error) {
+		return store.Bundle(r.Context(), s.Log.Store(), index, tiles.WidthOf(partial))
+	})
 }
