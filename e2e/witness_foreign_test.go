@@ -43,7 +43,7 @@ func cosignedByBoth(t *testing.T, dir, address string, vkeys []string) {
 			t.Fatalf("the log serves %s", got.Note)
 		}
 		if log.stop(); name == "first" {
-			run(t, "cp", "-Rp", dir, old).expect(0)
+			noError(t, os.CopyFS(old, os.DirFS(dir)))
 		}
 	}
 	run(t, "anchord", "serve", "--data", old, "--listen", "127.0.0.1:0").expect(1, `ahead of this log`, `could fork`)

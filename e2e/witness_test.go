@@ -134,7 +134,7 @@ func TestWitnessesStopALogThatWasPutBack(t *testing.T) {
 		lease, _ := namedLease(t, name)
 		log.submit(lease).expect(0)
 		if log.stop(); name == "before" {
-			run(t, "cp", "-Rp", dir, old).expect(0)
+			noError(t, os.CopyFS(old, os.DirFS(dir)))
 		}
 	}
 	run(t, "anchord", "serve", "--data", old, "--listen", "127.0.0.1:0").expect(1, `ahead of this log`, `own signature`, `could fork`)
@@ -195,7 +195,7 @@ func TestWitnessExportsAFork(t *testing.T) {
 	log, list := witnesstest.NewLog("example.com/log"), saved(t, "logs")
 	w := startWitness(t, "--logs", list)
 	policy := saved(t, "policy", []byte("log "+log.VKey+"\nquorum none"))
-	run(t, "mv", saved(t, "logs", []byte(log.VKey)), list).expect(0)
+	noError(t, os.Rename(saved(t, "logs", []byte(log.VKey)), list))
 	w.await(`reloaded the log list" logs=1`)
 	witnessExchange(w.url+"/add-checkpoint", log.Update(0, 5))
 	witnessExchange(w.url+"/add-checkpoint", log.ForkAt(2).Update(5, 9))
