@@ -18,6 +18,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/anchord/anchord/log/checkpoint"
+	"github.com/dustin/go-humanize"
 )
 
 const rekorSource = "github.com/sigstore/rekor-tiles/v2/cmd/rekor-server/posix@v2.3.0"
@@ -55,7 +56,7 @@ func (b *bench) best(name string, counts []int, try func(clients int) (daemon, o
 }
 
 func (b *bench) recordRival(name string, r *rival) {
-	name = fmt.Sprintf("%s, %s clients", name, number(float64(r.clients)))
+	name = fmt.Sprintf("%s, %s clients", name, humanize.Comma(int64(r.clients)))
 	for i := range r.rates {
 		b.record(name+": entries", perSecond, r.rates[i])
 		b.record(name+": peak memory", byteCount, r.memory[i])
