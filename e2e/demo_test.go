@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/anchord/anchord/internal/sharedtest"
 )
 
 // A demonstration is a running `anchord demo`.
@@ -24,11 +26,12 @@ func demonstrate(t *testing.T, parent string) *demonstration {
 func (d *demonstration) file(name string) string { return filepath.Join(d.dir, name) }
 
 func TestTheDemosCommandsGiveItsVerdicts(t *testing.T) {
+	shell := sharedtest.Program(t, "sh")
 	d := demonstrate(t, filepath.Join(t.TempDir(), "it's a demo"))
 	var verdicts []string
 	for _, shown := range regexp.MustCompile(`(?ms)^(PASS|FAIL|UNKNOWN)  [^\n]*\n(.*?)^ +(\S*anchor-verify [^\n]*)`).FindAllStringSubmatch(d.output.Load(), -1) {
 		verdict, reason, command := shown[1], strings.Join(strings.Fields(shown[2]), " "), shown[3]
-		run(t, "sh", "-c", command).expect(map[string]int{"FAIL": 1}[verdict], "^"+verdict+": "+regexp.QuoteMeta(reason))
+		run(t, shell, "-c", command).expect(map[string]int{"FAIL": 1}[verdict], "^"+verdict+": "+regexp.QuoteMeta(reason))
 		verdicts = append(verdicts, verdict)
 	}
 	if got := strings.Join(verdicts, " "); got != "PASS PASS PASS FAIL FAIL FAIL" {
