@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/base64"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -53,20 +50,12 @@ func PolicyLines(keys []checkpoint.Key, url string) string {
 }
 
 func lockDir(dir string) (*flock.Flock, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	lock := flock.New(filepath.Join(dir, lockFile))
-	locked, err := lock.TryLock()
-	if err == nil && !locked {
-		err = fmt.Errorf("another process is running the witness in %s", dir)
-	}
-	return lock, err
+	return durable.LockDir(dir, lockFile, fmt.Errorf("another process is running the witness in %s", dir))
 }
 
 func loadOrCreate(config Config) (cosigners []checkpoint.Cosigner, err error) {
 	keyPath, statePath := filepath.Join(config.Dir, keyFile), filepath.Join(config.Dir, stateFile)
-	switch hasKey, hasState := exists(keyPath), exists(statePath); {
+	switch hasKey, hasState := durable.Exists(keyPath), durable.Exists(statePath); {
 	case hasKey && hasState:
 		cosigners, err = readKeys(keyPath)
 	case hasKey:
@@ -88,15 +77,10 @@ func loadOrCreate(config Config) (cosigners []checkpoint.Cosigner, err error) {
 			return nil, fmt.Errorf("the witness in %s was made without a key of that algorithm; keys cannot change", config.Dir)
 		}
 	}
-	if vkeyPath := filepath.Join(config.Dir, vkeyFile); !exists(vkeyPath) {
+	if vkeyPath := filepath.Join(config.Dir, vkeyFile); !durable.Exists(vkeyPath) {
 		err = durable.WriteFile(vkeyPath, vkeyLines(keys), 0o644)
 	}
 	return cosigners, err
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // create writes the state before the key, so that no crash leaves a key without its state.

@@ -53,21 +53,11 @@ type Directory string
 func (d Directory) Path(file string) string { return filepath.Join(string(d), file) }
 
 // Has reports whether a file is there. One that cannot be examined counts as there.
-func (d Directory) Has(file string) bool {
-	_, err := os.Lstat(d.Path(file))
-	return !errors.Is(err, fs.ErrNotExist)
-}
+func (d Directory) Has(file string) bool { return durable.Exists(d.Path(file)) }
 
 // Lock makes the directory if need be, and becomes its one writer until the lock is closed.
 func (d Directory) Lock() (*flock.Flock, error) {
-	if err := os.MkdirAll(string(d), 0o700); err != nil {
-		return nil, err
-	}
-	lock := flock.New(d.Path(lockFile))
-	if locked, err := lock.TryLock(); !locked {
-		return nil, cmp.Or(err, fmt.Errorf("another anchord is using %s", d))
-	}
-	return lock, nil
+	return durable.LockDir(string(d), lockFile, fmt.Errorf("another anchord is using %s", d))
 }
 
 // prepare makes a new log in a locked directory that has no trace of one, and refuses half of one.
