@@ -12,6 +12,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/anchord/anchord/client"
+	"github.com/anchord/anchord/internal/server"
 	"github.com/anchord/anchord/internal/testlog"
 	"github.com/anchord/anchord/log/entry"
 )
@@ -89,9 +90,11 @@ func TestHalfALogIsRefused(t *testing.T) {
 func TestASecondServerWritesNothing(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	serve(t, dir).stop() // Now it has no first checkpoint left to store.
 	s := serve(t, dir)
-	s.status("/readyz")
+	refusesToServe(t, dir, "another anchord is using")
+	// A live server writes when it likes, so the test takes over a killed one's lock.
+	s.kill()
+	defer must(server.Directory(dir).Lock())(t).Close()
 	before := listing(t, dir)
 	refusesToServe(t, dir, "another anchord is using")
 	if after := listing(t, dir); after != before {

@@ -43,16 +43,15 @@ type progress struct {
 }
 
 func openState(dir string) (_ *state, saved progress, err error) {
-	s := &state{dir: dir, lock: flock.New(filepath.Join(dir, "lock"))}
+	s := &state{dir: dir}
 	for _, each := range []string{queueDir, refusedDir} {
 		if err := os.MkdirAll(filepath.Join(dir, each), 0o700); err != nil {
 			return nil, saved, err
 		}
 	}
-	if locked, err := s.lock.TryLock(); err != nil {
+	busy := fmt.Errorf("another 'anchord submit --follow' is using %s; give each its own --state", dir)
+	if s.lock, err = durable.LockDir(dir, "lock", busy); err != nil {
 		return nil, saved, err
-	} else if !locked {
-		return nil, saved, fmt.Errorf("another 'anchord submit --follow' is using %s; give each its own --state", dir)
 	}
 	// Marks that are lost or damaged only cause files to be sent again.
 	text, _ := os.ReadFile(filepath.Join(dir, stateFile))
