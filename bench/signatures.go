@@ -37,7 +37,7 @@ func signatures(b *bench) {
 			{"A long-lived key", func(int) int { return 0 }},
 		} {
 			b.record(keys.name+", singly", seconds, each(signClaims(n, keys.keyOf), 1, func(c []edsig.Claim) error {
-				return edsig.Verify(c[0].Key, c[0].Message, c[0].Signature)
+				return c[0].Verify()
 			}))
 			b.record(keys.name+", in batches", seconds, each(signClaims(n, keys.keyOf), batchSize, func(c []edsig.Claim) error {
 				return errors.Join(edsig.VerifyAll(c)...)

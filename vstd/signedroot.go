@@ -97,10 +97,7 @@ func (r *SignedRoot) members() []canon.Value {
 
 // Verify checks that Key signed the root's members as they now stand. Whether
 // to trust that key is the caller's decision.
-func (r *SignedRoot) Verify() error {
-	claim := r.Claim()
-	return edsig.Verify(claim.Key, claim.Message, claim.Signature)
-}
+func (r *SignedRoot) Verify() error { return new(r.Claim()).Verify() }
 
 // Claim is what Verify checks, for callers that check many signatures at once.
 func (r *SignedRoot) Claim() edsig.Claim {

@@ -1,7 +1,6 @@
 package wcm
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -36,24 +35,20 @@ type Signed struct {
 }
 
 // Verify checks the signature under the object's own key, and nothing else.
-func (s *Signed) Verify() error {
-	return edsig.Verify(s.Key, s.preimage(), s.signature)
-}
+func (s *Signed) Verify() error { return new(s.Claim()).Verify() }
 
 // Claim is what Verify checks, for callers that check many signatures at once.
 func (s *Signed) Claim() edsig.Claim {
-	return edsig.Claim{Key: s.Key, Message: s.preimage(), Signature: s.signature}
-}
-
-// preimage cuts the signature out of the canonical bytes. Only a string
-// can follow that member, and a string holds no bare quote, so the last match is it.
-func (s *Signed) preimage() []byte {
-	const opening, valueLength = `,"` + signatureMember + `":"`, 86 + len(`"`)
-	start := bytes.LastIndex(s.Canonical, []byte(opening))
-	if start < 0 {
-		return nil // Not made by a parser, so its zero signature fails.
+	// The signature is cut out of the canonical bytes. Only a string can follow
+	// that member, and a string holds no bare quote, so the last match is it.
+	const opening = `,"` + signatureMember + `":"`
+	const length = len(opening) + 86 + len(`"`)
+	for start := len(s.Canonical) - length; start >= 0; start-- {
+		if s.Canonical[start] == ',' && string(s.Canonical[start:][:len(opening)]) == opening {
+			return edsig.Claim{Key: s.Key, Message: s.Canonical[:start], Tail: s.Canonical[start+length:], Signature: s.signature}
+		}
 	}
-	return slices.Concat(s.Canonical[:start], s.Canonical[start+len(opening)+valueLength:])
+	return edsig.Claim{} // Not made by a parser. The zero key has small order, so this fails.
 }
 
 // A reader takes typed members from an object and keeps the first error.

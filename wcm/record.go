@@ -39,10 +39,14 @@ type Record struct {
 
 // ParseRecord checks a runtime record's shape. It does not check the signature.
 func ParseRecord(v canon.Value) (*Record, error) {
+	return new(Record).parse(v) // Short enough to inline, so that the record can stay on the caller's stack.
+}
+
+func (r *Record) parse(v canon.Value) (*Record, error) {
 	in := read(v, recordMembers)
 	in.constant("kind", recordKind)
 	in.constant("algorithm", algorithm)
-	r := &Record{
+	*r = Record{
 		Sequence:     in.count("sequence"),
 		OccurredAt:   in.time("occurred_at"),
 		WeightsHash:  in.text("weights_hash"),

@@ -79,7 +79,10 @@ func ParseRenewal(v canon.Value) (*Renewal, error) {
 }
 
 // ID is the renewal id: unlike a record hash, it leaves the signature out.
-func (r *Renewal) ID() string { return Digest(sha256.Sum256(r.preimage())) }
+func (r *Renewal) ID() string {
+	claim := r.Claim()
+	return Digest(sha256.Sum256(slices.Concat(claim.Message, claim.Tail)))
+}
 
 // Revokes reports whether the decision is a denial that policy treats as a revocation.
 func (r *Renewal) Revokes() bool {

@@ -8,87 +8,110 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 )
 
-// Every point starts with a small comb, which pays for itself by the second
-// signature, and gets a larger one after about as many uses as that one needs
-// to repay its cost.
+// A tier is a size of comb. Every point starts with a small one, which pays for
+// itself by the second signature, and earns a larger one after about as many
+// uses as that one needs to repay its cost.
+type tier struct {
+	shape
+	earnedAt uint64 // Uses of the tier below.
+	kept     int
+}
+
+// Together these bound the cache at 54 MB.
 var (
-	smallShape = shape{blocks: 2, teeth: 5, spacing: 26} // 3 KB
-	hotShape   = shape{blocks: 4, teeth: 8, spacing: 8}  // 49 KB
-	baseShape  = shape{blocks: 3, teeth: 11, spacing: 8} // 295 KB
-)
-
-const (
-	hotUses  = 48
-	baseUses = 256
-
-	// Together these bound the cache at 20 MB.
-	maxRecentKeys = 2048
-	maxHotKeys    = 256
+	keyTiers = [...]tier{
+		{shape{blocks: 2, teeth: 5, spacing: 26}, 0, 2048},  // 3 KB each
+		{shape{blocks: 4, teeth: 8, spacing: 8}, 48, 256},   // 49 KB
+		{shape{blocks: 3, teeth: 11, spacing: 8}, 1024, 96}, // 295 KB
+	}
+	baseTiers = [len(keyTiers)]tier{
+		keyTiers[0],
+		{shape: keyTiers[2].shape, earnedAt: 256},
+		{shape: shape{blocks: 2, teeth: 16, spacing: 8}, earnedAt: 20_000}, // 6 MB
+	}
 )
 
 // A cache holds the combs of the base point and of the keys seen lately.
 //
-// New keys compete only with each other. To push out one hot key, another must
-// be used hotUses times, which is more work than building the lost comb again.
+// Keys compete only within their tier, so new keys cannot push out a busy one.
 type cache struct {
-	recent *lru.Cache[PublicKey, *recentKey]
-	hot    *lru.Cache[PublicKey, *comb]
-
-	baseUses             atomic.Uint64
-	smallBase, largeBase func() *comb
+	keys      [len(keyTiers)]*lru.Cache[PublicKey, *counted]
+	firstBase func() *counted
+	grownBase atomic.Pointer[counted]
 }
 
-type recentKey struct {
-	comb *comb
+// counted is a comb on its way to the next tier.
+type counted struct {
+	*comb
+	tier int
 	uses atomic.Uint64
 }
 
-func newCache() *cache {
-	base := func(s shape) func() *comb {
-		return sync.OnceValue(func() *comb { return newComb(edwards25519.NewGeneratorPoint(), s) })
+func newCounted(p *edwards25519.Point, tiers *[len(keyTiers)]tier, tier int) *counted {
+	return &counted{comb: newComb(p, tiers[tier].shape), tier: tier}
+}
+
+// use counts uses, and reports to one caller that they have earned the next tier.
+// The others go on with this comb, so that nobody waits.
+func (c *counted) use(uses uint64, tiers *[len(keyTiers)]tier) (earned bool) {
+	if c.tier+1 == len(tiers) {
+		return false
 	}
-	c := &cache{smallBase: base(smallShape), largeBase: base(baseShape)}
-	c.recent, _ = lru.New[PublicKey, *recentKey](maxRecentKeys) // fails only for a size below 1
-	c.hot, _ = lru.New[PublicKey, *comb](maxHotKeys)
+	total, step := c.uses.Add(uses), tiers[c.tier+1].earnedAt
+	return total/step > (total-uses)/step
+}
+
+func newCache() *cache {
+	c := &cache{firstBase: sync.OnceValue(func() *counted { return newCounted(edwards25519.NewGeneratorPoint(), &baseTiers, 0) })}
+	for i, tier := range keyTiers {
+		c.keys[i], _ = lru.New[PublicKey, *counted](tier.kept) // fails only for a size below 1
+	}
 	return c
 }
 
 // base returns a comb of the base point, which is about to be used so many times.
 func (c *cache) base(uses uint64) *comb {
-	if c.baseUses.Load() >= baseUses || c.baseUses.Add(uses) >= baseUses {
-		return c.largeBase()
+	grown := c.grownBase.Load()
+	base := grown
+	if base == nil {
+		base = c.firstBase()
 	}
-	return c.smallBase()
+	if base.use(uses, &baseTiers) {
+		base = newCounted(edwards25519.NewGeneratorPoint(), &baseTiers, base.tier+1)
+		c.grownBase.CompareAndSwap(grown, base)
+	}
+	return base.comb
 }
 
 // negatedKey returns a comb of minus the key, which is about to be used so many
 // times. Two callers may build the same comb at once; neither waits.
 func (c *cache) negatedKey(key PublicKey, uses uint64) (*comb, error) {
-	if hot, ok := c.hot.Get(key); ok {
-		return hot, nil
-	}
-	total := uses
-	if seen, ok := c.recent.Get(key); ok {
-		total = seen.uses.Add(uses)
-		if total < hotUses || total-uses >= hotUses { // only the caller that crosses the line promotes it
-			return seen.comb, nil
+	tier := 0
+	if found := c.largest(key); found != nil {
+		if !found.use(uses, &keyTiers) {
+			return found.comb, nil
 		}
+		tier = found.tier + 1
+	} else if uses >= keyTiers[1].earnedAt {
+		tier = 1
 	}
 	p, err := decodeKey(key)
 	if err != nil {
 		return nil, err
 	}
-	p.Negate(p)
-	if total >= hotUses {
-		hot := newComb(p, hotShape)
-		c.recent.Remove(key)
-		c.hot.Add(key, hot)
-		return hot, nil
+	built := newCounted(p.Negate(p), &keyTiers, tier)
+	built.uses.Store(uses)
+	c.keys[tier].Add(key, built)
+	return built.comb, nil
+}
+
+func (c *cache) largest(key PublicKey) *counted {
+	for tier := len(c.keys) - 1; tier >= 0; tier-- {
+		if found, ok := c.keys[tier].Get(key); ok {
+			return found
+		}
 	}
-	seen := &recentKey{comb: newComb(p, smallShape)}
-	seen.uses.Store(uses)
-	c.recent.Add(key, seen)
-	return seen.comb, nil
+	return nil
 }
 
 func decodeKey(key PublicKey) (*edwards25519.Point, error) {

@@ -133,12 +133,17 @@ func (m *term) set(c *comb, k *edwards25519.Scalar) {
 
 // setSum sets p to the sum of two terms, which share their doublings.
 func (p *point) setSum(terms *[2]term) {
-	p.setIdentity()
+	started := false
 	for column := max(terms[0].spacing, terms[1].spacing) - 1; ; column-- {
 		for t := range terms {
 			if m := &terms[t]; column < m.spacing {
 				for i := column; i < m.blocks*m.spacing; i += m.spacing {
-					p.add(m.picks[i], uint(m.negate[i]))
+					if started {
+						p.add(m.picks[i], uint(m.negate[i]))
+					} else {
+						p.setAddend(m.picks[i], uint(m.negate[i]))
+						started = true
+					}
 				}
 			}
 		}

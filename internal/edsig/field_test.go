@@ -3,7 +3,6 @@ package edsig
 import (
 	"encoding/binary"
 	"math/big"
-	"slices"
 	"testing"
 
 	fp "github.com/cloudflare/circl/math/fp25519"
@@ -12,7 +11,6 @@ import (
 // Random signatures never reach the carries at the top of the range, so the
 // field is held against math/big on every mix of extreme limbs.
 func TestFieldCarries(t *testing.T) {
-	number := func(e fp.Elt) *big.Int { slices.Reverse(e[:]); return new(big.Int).SetBytes(e[:]) }
 	var operands []fp.Elt
 	for _, low := range []uint64{0, 1, 18, 19, 37, 38, 1<<64 - 39, 1<<64 - 38, 1<<64 - 20, 1<<64 - 19, 1<<64 - 1} {
 		for _, middle := range [][2]uint64{{0, 0}, {0, 1<<64 - 1}, {1<<64 - 1, 0}, {1<<64 - 1, 1<<64 - 1}} {
@@ -22,8 +20,11 @@ func TestFieldCarries(t *testing.T) {
 			}
 		}
 	}
-	prime := number(fp.P())
 	for _, x := range operands {
+		var inverse fp.Elt
+		if fp.Inv(&inverse, &x); !fp.IsZero(&inverse) && invert(x) != inverse {
+			t.Fatalf("the inverse of %s is %s, not %s", x, inverse, invert(x))
+		}
 		for _, y := range operands {
 			got := [6]fp.Elt{4: x, 5: y}
 			fp.Add(&got[0], &x, &y)
@@ -31,10 +32,10 @@ func TestFieldCarries(t *testing.T) {
 			fp.Mul(&got[2], &x, &y)
 			fp.Sqr(&got[3], &x)
 			fp.AddSub(&got[4], &got[5])
-			a, b := number(x), number(y)
+			a, b := toInt(x), toInt(y)
 			sum, difference := new(big.Int).Add(a, b), new(big.Int).Sub(a, b)
 			for i, want := range []*big.Int{sum, difference, new(big.Int).Mul(a, b), new(big.Int).Mul(a, a), sum, difference} {
-				if fp.Modp(&got[i]); number(got[i]).Cmp(want.Mod(want, prime)) != 0 {
+				if fp.Modp(&got[i]); toInt(got[i]).Cmp(want.Mod(want, prime)) != 0 {
 					t.Fatalf("operation %d on %s and %s gave %s", i, x, y, got[i])
 				}
 			}

@@ -1,6 +1,9 @@
 package edsig
 
 import (
+	"math/big"
+	"slices"
+
 	"filippo.io/edwards25519"
 	fp "github.com/cloudflare/circl/math/fp25519"
 )
@@ -34,6 +37,14 @@ func (p *point) setIdentity() { *p = point{y: one, z: one} }
 func (p *point) set(q *edwards25519.Point) {
 	x, y, z, t := q.ExtendedCoordinates()
 	*p = point{fp.Elt(x.Bytes()), fp.Elt(y.Bytes()), fp.Elt(z.Bytes()), fp.Elt(t.Bytes()), one}
+}
+
+// setAddend sets p to q or, if negate is 1, to minus q.
+func (p *point) setAddend(q *addend, negate uint) {
+	operands := [2]*fp.Elt{&q.sum, &q.difference}
+	p.y, p.x, p.z = *operands[negate&1], *operands[^negate&1], one
+	fp.AddSub(&p.y, &p.x)
+	p.e, p.h = p.x, p.y
 }
 
 func (p *point) double() {
@@ -92,9 +103,20 @@ func (p *point) encode(inverse *fp.Elt) [32]byte {
 	return y
 }
 
-func (p *point) inverseZ() *fp.Elt {
-	inverse := new(fp.Elt)
-	fp.Inv(inverse, &p.z)
+func (p *point) inverseZ() *fp.Elt { return new(invert(p.z)) }
+
+var prime = toInt(fp.P())
+
+func toInt(x fp.Elt) *big.Int {
+	slices.Reverse(x[:])
+	return new(big.Int).SetBytes(x[:])
+}
+
+// invert returns 1/x for an x that is not zero. Euclid's algorithm takes half the
+// time of fp.Inv, which is written for secrets.
+func invert(x fp.Elt) (inverse fp.Elt) {
+	new(big.Int).ModInverse(toInt(x), prime).FillBytes(inverse[:])
+	slices.Reverse(inverse[:])
 	return inverse
 }
 
@@ -106,8 +128,7 @@ func invertAll(scratch []fp.Elt, element func(i int) *fp.Elt, use func(i int, in
 		scratch[i] = product
 		fp.Mul(&product, &product, element(i))
 	}
-	var inverse fp.Elt
-	fp.Inv(&inverse, &product)
+	inverse := invert(product)
 	for i := len(scratch) - 1; i >= 0; i-- {
 		fp.Mul(&product, &inverse, &scratch[i])
 		fp.Mul(&inverse, &inverse, element(i))

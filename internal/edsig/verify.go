@@ -15,19 +15,23 @@ var (
 	ErrBadSignature = errors.New("the signature does not verify")
 )
 
-// A Claim says that Key signed Message.
+// A Claim says that Key signed Message followed by Tail. Tail spares a copy
+// where the signature was cut out of the middle of what it signs.
 type Claim struct {
-	Key       PublicKey
-	Message   []byte
-	Signature Signature
+	Key           PublicKey
+	Message, Tail []byte
+	Signature     Signature
 }
 
 var shared = newCache()
 
 // Verify checks a signature. It is safe for concurrent use.
 func Verify(key PublicKey, message []byte, signature Signature) error {
-	return shared.verify(&Claim{key, message, signature})
+	return shared.verify(&Claim{Key: key, Message: message, Signature: signature})
 }
+
+// Verify checks the claim. It is safe for concurrent use.
+func (c *Claim) Verify() error { return shared.verify(c) }
 
 // VerifyAll returns for each claim exactly what Verify would, and sooner: the
 // claims share one field inversion, and a run under one key shares a look-up. No
@@ -65,7 +69,7 @@ func (c *cache) verifyAll(claims []Claim) []error {
 
 func (c *cache) verifyGroup(claims []Claim, results []error) {
 	var (
-		commitments = make([]point, len(claims))
+		commitments = make([]point, groupSize)[:len(claims)]
 		key         *comb
 		keyErr      error
 	)
@@ -105,6 +109,7 @@ func (c *Claim) commitment(r *point, base, negatedKey *comb) error {
 	hash.Write(c.Signature[:32])
 	hash.Write(c.Key[:])
 	hash.Write(c.Message)
+	hash.Write(c.Tail)
 	if _, err := k.SetUniformBytes(hash.Sum(make([]byte, 0, sha512.Size))); err != nil {
 		return err
 	}

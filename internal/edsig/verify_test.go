@@ -55,7 +55,7 @@ func mixed(s *edwards25519.Scalar, small uint8) *edwards25519.Point {
 // signAs signs with the secrets a and r, whatever encodings of their points it is given.
 func signAs(a, r *edwards25519.Scalar, key, commitment, message []byte) Claim {
 	s := edwards25519.NewScalar().MultiplyAdd(scalarOf(commitment, key, message), a, r)
-	return Claim{PublicKey(key), message, Signature(slices.Concat(commitment, s.Bytes()))}
+	return Claim{Key: PublicKey(key), Message: message, Signature: Signature(slices.Concat(commitment, s.Bytes()))}
 }
 
 // signMixed adds points of small order to the key and to R. Every such signature
@@ -105,7 +105,14 @@ func reference(c Claim) error {
 	return nil
 }
 
-var bases = newCache()
+func combsOf(p *edwards25519.Point, tiers []tier) (combs []*comb) {
+	for _, tier := range tiers {
+		combs = append(combs, newComb(p, tier.shape))
+	}
+	return combs
+}
+
+var bases = sync.OnceValue(func() []*comb { return combsOf(edwards25519.NewGeneratorPoint(), baseTiers[:]) })
 
 // agree runs the claims down every path, and returns how many are valid.
 func agree(t *testing.T, claims []Claim) (valid int) {
@@ -123,12 +130,14 @@ func agree(t *testing.T, claims []Claim) (valid int) {
 		expect("together", together[i])
 		expect("singly", singly.verify(&claim))
 		expect("shared cache", Verify(claim.Key, claim.Message, claim.Signature))
+		cut := claim
+		cut.Message, cut.Tail = claim.Message[:i%(len(claim.Message)+1)], claim.Message[i%(len(claim.Message)+1):]
+		expect("in two parts", cut.Verify())
 		if p, err := decodeKey(claim.Key); err == nil && combs[claim.Key] == nil {
-			p.Negate(p)
-			combs[claim.Key] = []*comb{newComb(p, smallShape), newComb(p, hotShape)}
+			combs[claim.Key] = combsOf(p.Negate(p), keyTiers[:])
 		}
 		for _, key := range combs[claim.Key] {
-			for _, base := range []*comb{bases.smallBase(), bases.largeBase()} {
+			for _, base := range bases() {
 				var r point
 				err := claim.commitment(&r, base, key)
 				if err == nil {
@@ -150,7 +159,7 @@ func honest(n int, keyOf func(i int) int) []Claim {
 	for i := range claims {
 		private := ed25519.NewKeyFromSeed(fmt.Appendf(nil, "%032d", keyOf(i)))
 		message := randomBytes(rng, 500)
-		claims[i] = Claim{Public(private), message, Sign(private, message)}
+		claims[i] = Claim{Key: Public(private), Message: message, Signature: Sign(private, message)}
 	}
 	return claims
 }
@@ -245,8 +254,8 @@ func TestCombsAtTheEdges(t *testing.T) {
 			points = append(points, p)
 		}
 	}
-	for _, s := range []shape{smallShape, hotShape, baseShape} {
-		base := newComb(edwards25519.NewGeneratorPoint(), s)
+	for tier, base := range bases() {
+		s := keyTiers[tier].shape
 		for n, p := range points {
 			c := newComb(p, s)
 			for i, k := range scalars {
@@ -268,19 +277,33 @@ func TestCombsAtTheEdges(t *testing.T) {
 	}
 }
 
-func TestFloodSparesHotKeys(t *testing.T) {
-	c, rng := newCache(), random(2)
-	claims := honest(hotUses, func(int) int { return 0 })
+func TestFloodSparesBusyKeys(t *testing.T) {
+	c, rng, earnedAt := newCache(), random(2), keyTiers[1].earnedAt
+	claims := honest(int(earnedAt), func(int) int { return 0 })
 	c.verifyAll(claims[1:])
-	if c.hot.Len() != 0 {
+	if c.keys[1].Len() != 0 {
 		t.Fatal("a key was promoted early")
 	}
 	c.verifyAll(claims[:1])
-	for range 3 * maxRecentKeys { // half of them are points
-		_, _ = c.negatedKey(PublicKey(randomBytes(rng, 32)), hotUses-1)
+	for range 3 * keyTiers[0].kept { // half of them are points
+		_, _ = c.negatedKey(PublicKey(randomBytes(rng, 32)), earnedAt-1)
 	}
-	if !c.hot.Contains(claims[0].Key) || c.hot.Len() != 1 || c.recent.Len() != maxRecentKeys {
-		t.Errorf("after the flood, %d keys are hot and %d recent", c.hot.Len(), c.recent.Len())
+	if !c.keys[1].Contains(claims[0].Key) || c.keys[1].Len() != 1 || c.keys[0].Len() != keyTiers[0].kept {
+		t.Errorf("after the flood, %d keys are busy and %d recent", c.keys[1].Len(), c.keys[0].Len())
+	}
+}
+
+func TestEveryTierIsReached(t *testing.T) {
+	c, claims := newCache(), honest(2, func(int) int { return 0 })
+	claims[1].Message = nil
+	for tier := range keyTiers {
+		key := must(c.negatedKey(claims[0].Key, keyTiers[tier].earnedAt))
+		if base := c.base(baseTiers[tier].earnedAt); key.shape != keyTiers[tier].shape || base.shape != baseTiers[tier].shape {
+			t.Errorf("tier %d has the shapes %v and %v", tier, key.shape, base.shape)
+		}
+		if got := c.verifyAll(claims); got[0] != nil || got[1] == nil {
+			t.Errorf("tier %d gives %v for a good and a bad signature", tier, got)
+		}
 	}
 }
 
