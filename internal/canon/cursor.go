@@ -3,7 +3,6 @@ package canon
 import (
 	"bytes"
 	"io"
-	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -20,7 +19,7 @@ func NewCursor(data []byte) (Cursor, error) {
 	for decoder := jsontext.NewDecoder(bytes.NewBuffer(data), options); ; {
 		raw, err := decoder.ReadValue()
 		if err == io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
-			text := builder{rest: unsafe.String(unsafe.SliceData(data), len(data))}
+			text := builder{rest: share(data)}
 			text.findEscape()
 			return Cursor{text}, nil
 		}

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -39,6 +40,15 @@ type Raw string
 // Lines, holding only that value in memory. It stops after an error. Parsing is
 // left to Raw.Parse so that callers can spread it over cores.
 func Items(r io.Reader) iter.Seq2[Raw, error] {
+	return items(r, func(text []byte) string { return string(text) })
+}
+
+// ItemsIn is Items for text in memory, which the values share: it must not change while they are used.
+func ItemsIn(text []byte) iter.Seq2[Raw, error] { return items(bytes.NewBuffer(text), share) }
+
+func share(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
+
+func items(r io.Reader, keep func([]byte) string) iter.Seq2[Raw, error] {
 	return func(yield func(Raw, error) bool) {
 		decoder := jsontext.NewDecoder(r, options)
 		for {
@@ -59,7 +69,7 @@ func Items(r io.Reader) iter.Seq2[Raw, error] {
 				yield("", syntaxError(err))
 				return
 			}
-			if !yield(Raw(raw), nil) {
+			if !yield(Raw(keep(raw)), nil) {
 				return
 			}
 		}
@@ -180,7 +190,8 @@ func (b *builder) container(kind Kind, depth int) (Value, error) {
 		if err != nil {
 			return Value{}, err
 		}
-		b.pending = append(b.pending, item.Named(name))
+		item.Name = name
+		b.pending = append(b.pending, item)
 	}
 	b.take(1)
 	items := b.pending[start:len(b.pending):len(b.pending)]
@@ -188,7 +199,7 @@ func (b *builder) container(kind Kind, depth int) (Value, error) {
 		items, b.pending = slices.Clone(items), b.pending[:start]
 	}
 	if kind == Object {
-		slices.SortFunc(items, byName)
+		sortByName(items)
 		for i := 1; i < len(items); i++ {
 			if items[i].Name == items[i-1].Name {
 				return Value{}, fmt.Errorf("duplicate member %.64q", items[i].Name)

@@ -57,11 +57,32 @@ func NewArray(items ...Value) Value { return Value{Kind: Array, Items: items} }
 
 // NewObject returns an object of members made with Named, whose names must differ.
 func NewObject(members ...Value) Value {
-	slices.SortFunc(members, byName)
+	sortByName(members)
 	return Value{Kind: Object, Items: members}
 }
 
-func byName(a, b Value) int { return strings.Compare(a.Name, b.Name) }
+// sortByName sorts an object of usual size in place, where slices.SortFunc would
+// copy both members for each comparison.
+func sortByName(members []Value) {
+	if len(members) > len(Scratch{}) {
+		slices.SortFunc(members, func(a, b Value) int { return strings.Compare(a.Name, b.Name) })
+		return
+	}
+	for i := 1; i < len(members); i++ {
+		member, at := members[i], i
+		for ; at > 0 && before(member.Name, members[at-1].Name); at-- {
+			members[at] = members[at-1]
+		}
+		members[at] = member
+	}
+}
+
+func before(a, b string) bool {
+	if a != "" && b != "" && a[0] != b[0] {
+		return a[0] < b[0]
+	}
+	return a < b
+}
 
 // Named returns v as an object member.
 func (v Value) Named(name string) Value {

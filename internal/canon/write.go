@@ -86,19 +86,32 @@ func (s *Spelling) appendContainer(dst []byte, v *Value, depth int) (_ []byte, e
 	return append(dst, brackets[1]), nil
 }
 
-var plain = func() (table [256]bool) {
+// plain is 1 for the bytes that every spelling writes as they are.
+var plain = func() (table [256]uint8) {
 	for c := ' '; c <= '~'; c++ {
-		table[c] = c != '"' && c != '\\'
+		table[c] = 1
 	}
+	table['"'], table['\\'] = 0, 0
 	return table
 }()
 
-// AppendString appends the canonical bytes of a string to dst.
-func (s *Spelling) AppendString(dst []byte, text string) ([]byte, error) {
-	n := 0
-	for n < len(text) && plain[text[n]] {
+// plainPrefix returns how many bytes at the start of text are plain.
+func plainPrefix(text string) (n int) {
+	for ; n+8 <= len(text); n += 8 {
+		t := text[n : n+8]
+		if plain[t[0]]&plain[t[1]]&plain[t[2]]&plain[t[3]]&plain[t[4]]&plain[t[5]]&plain[t[6]]&plain[t[7]] == 0 {
+			break
+		}
+	}
+	for n < len(text) && plain[text[n]] != 0 {
 		n++
 	}
+	return n
+}
+
+// AppendString appends the canonical bytes of a string to dst.
+func (s *Spelling) AppendString(dst []byte, text string) ([]byte, error) {
+	n := plainPrefix(text)
 	dst = append(append(dst, '"'), text[:n]...)
 	if n == len(text) {
 		return append(dst, '"'), nil
