@@ -1,23 +1,17 @@
 package log
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
-
-	"github.com/transparency-dev/tessera"
 
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/store"
 )
 
 // A Placement says where the log holds an object.
-type Placement struct {
-	Index uint64
-	// Duplicate is set if the log held it before; Leaf then has the earlier time.
-	Duplicate bool
-	Leaf      []byte
-}
+type Placement = store.Placement
 
 // Append logs objects whose signatures the caller has checked, and returns once
 // they are durable. If some are new, admit (which may be nil) is first told how
@@ -60,9 +54,6 @@ func (l *Log) Append(ctx context.Context, objects []entry.Object, admit func(fre
 		if p.Index, p.Duplicate = known[digests[i]]; !p.Duplicate {
 			*p, added = added[0], added[1:]
 		}
-		if p.Duplicate {
-			p.Leaf = nil
-		}
 	}
 	l.metrics.count(objects, placements)
 	return placements, nil
@@ -72,21 +63,9 @@ func (l *Log) add(ctx context.Context, items []store.Item) ([]Placement, error) 
 	if len(items) == 0 {
 		return nil, nil
 	}
-	placements := make([]Placement, 0, len(items))
-	indices, err := l.backend.Append(ctx, items, func(ctx context.Context, item store.Item) tessera.IndexFuture {
-		item.Leaf.LoggedAt = l.clock.stamp(item.NotBefore)
-		leaf := item.Leaf.Marshal()
-		placements = append(placements, Placement{Leaf: leaf})
-		return l.appender.Add(ctx, tessera.NewEntry(leaf))
-	})
+	placements, err := l.backend.Append(ctx, items)
 	if err != nil {
-		if halted := l.Halted(); halted != nil {
-			return nil, halted
-		}
-		return nil, err
-	}
-	for i, index := range indices {
-		placements[i].Index, placements[i].Duplicate = index.Index, index.IsDup
+		return nil, cmp.Or(l.Halted(), err)
 	}
 	return placements, nil
 }

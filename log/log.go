@@ -55,10 +55,8 @@ type Log struct {
 	backend   store.Backend
 	prover    *tiles.Prover
 	guard     *guard
-	clock     *clock
 	witnesses *cosign.Client // Nil under `quorum none`.
 	index     *index.Index
-	appender  *tessera.Appender
 	metrics   *metrics
 	state     watch.Value[state]
 
@@ -131,13 +129,14 @@ func Open(ctx context.Context, config Config) (_ *Log, err error) {
 	return l, nil
 }
 
-func (l *Log) startAppending(ctx context.Context) (err error) {
-	if l.clock, err = newClock(ctx, l); err != nil {
+func (l *Log) startAppending(ctx context.Context) error {
+	clock, err := newClock(ctx, l)
+	if err != nil {
 		return err
 	}
 	options := tessera.NewAppendOptions().WithCheckpointSigner(l.guard).WithCheckpointInterval(l.config.WitnessInterval).
 		WithCheckpointRepublishInterval(max(l.config.WitnessInterval, cmp.Or(l.config.IdleInterval, 15*time.Second)))
-	hooks := store.Hooks{Options: options, Signer: l.guard, Published: l.publish, Found: l.found, Failed: l.halt}
+	hooks := store.Hooks{Options: options, Signer: l.guard, Clock: clock.stamp, Published: l.publish, Found: l.found, Failed: l.halt}
 	if l.witnesses != nil {
 		options.WithWitnesses(l.witnesses.Group(), nil)
 		hooks.Witnesses = l.witnesses.HTTPClient()
@@ -146,8 +145,9 @@ func (l *Log) startAppending(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	// Tessera's shutdown only waits for a checkpoint, and every entry is durable without one.
-	if l.appender, _, _, err = tessera.NewAppender(ctx, driver, options); err != nil {
+	// Entries go in through the back end, which keeps each with its object. Tessera's
+	// shutdown only waits for a checkpoint, and every entry is durable without one.
+	if _, _, _, err := tessera.NewAppender(ctx, driver, options); err != nil {
 		return err
 	}
 	l.workers.Go(func() { l.guard.syncMark(ctx) })

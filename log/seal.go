@@ -3,6 +3,7 @@ package log
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -88,7 +89,11 @@ func (s *sealer) step(ctx context.Context, published Published) (unsealed bool, 
 	if err != nil {
 		return true, err
 	}
-	placed, err := s.add(ctx, []store.Item{{Leaf: &entry.Leaf{Kind: entry.Seal, MapRoot: root, Checkpoint: published.Note}}})
+	seal := &entry.Leaf{Kind: entry.Seal, MapRoot: root, Checkpoint: published.Note}
+	if size := len(seal.Marshal()); size > entry.MaxSize {
+		return true, fmt.Errorf("with its cosignatures a seal has %d bytes, and a leaf may have %d", size, entry.MaxSize)
+	}
+	placed, err := s.add(ctx, []store.Item{{Leaf: seal}})
 	if err != nil {
 		return true, err
 	}

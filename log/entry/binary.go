@@ -18,13 +18,16 @@ const Version = 1
 // MaxSize is the most that a tlog-tiles bundle allows for one leaf.
 const MaxSize = math.MaxUint16
 
+// MaxEvidenceSize is the size of the largest leaf that is not a seal: a record's.
+const MaxEvidenceSize = 234
+
 const (
 	aliasedFlag    = 1
 	incompleteFlag = 2
 )
 
 // Marshal returns the leaf's one spelling.
-func (l *Leaf) Marshal() []byte { return l.Append(make([]byte, 0, 240+len(l.Checkpoint))) }
+func (l *Leaf) Marshal() []byte { return l.Append(make([]byte, 0, MaxEvidenceSize+len(l.Checkpoint))) }
 
 // Append appends the leaf's one spelling to b.
 func (l *Leaf) Append(b []byte) []byte {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 	"sync"
 
 	"github.com/anchord/anchord/internal/canon"
@@ -63,15 +64,20 @@ type Object struct {
 func RootObject(r *vstd.SignedRoot) Object { return Object{FromRoot(r), r.Canonical, r.Claim()} }
 
 // Verify checks the object's signature under the key that it carries.
-func (o *Object) Verify() error { return edsig.Verify(o.claim.Key, o.claim.Message, o.claim.Signature) }
+func (o *Object) Verify() error { return o.claim.Verify() }
+
+// AppendClaims appends what Verify checks for each object.
+func AppendClaims(claims []edsig.Claim, objects []Object) []edsig.Claim {
+	claims = slices.Grow(claims, len(objects))
+	for i := range objects {
+		claims = append(claims, objects[i].claim)
+	}
+	return claims
+}
 
 // VerifyAll is Verify for many objects, and quicker. An error is that of the first bad one.
 func VerifyAll(objects []Object) (bad int, err error) {
-	claims := make([]edsig.Claim, len(objects))
-	for i := range objects {
-		claims[i] = objects[i].claim
-	}
-	for i, err := range edsig.VerifyAll(claims) {
+	for i, err := range edsig.VerifyAll(AppendClaims(nil, objects)) {
 		if err != nil {
 			return i, err
 		}

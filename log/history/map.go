@@ -84,7 +84,9 @@ func (m *Map) Keys() int { return int(m.lists.len) }
 type Links [keyKinds]uint64
 
 // Add takes the log's next leaf, both as bytes and parsed.
-func (m *Map) Add(data []byte, leaf *entry.Leaf) Links { return m.AddHashed(hashLeaf(data), leaf) }
+func (m *Map) Add(data []byte, leaf *entry.Leaf) Links {
+	return m.AddHashed(tlog.RecordHash(data), leaf)
+}
 
 // AddHashed is Add for a caller that has the leaf's hash.
 func (m *Map) AddHashed(leafHash tlog.Hash, leaf *entry.Leaf) (links Links) {

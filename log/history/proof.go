@@ -76,6 +76,3 @@ func hashBranch(bit uint8, sides *[2]entry.Hash) entry.Hash {
 	*(*entry.Hash)(part[1:]), *(*entry.Hash)(part[33:]) = sides[0], sides[1]
 	return entry.DomainHash("map-branch", part[:])
 }
-
-// hashLeaf is tlog.RecordHash, without allocating for a leaf of evidence.
-func hashLeaf(leaf []byte) tlog.Hash { return sha256.Sum256(append(make([]byte, 1, 320), leaf...)) }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/entry"
+	"golang.org/x/mod/sumdb/tlog"
 )
 
 // Of the errors of Verify and Proved.List, only ErrInvalid is a FAIL. These others,
@@ -131,7 +132,7 @@ func (p *Proved) verifySeal(h *History, verifyNote func(name string, note []byte
 }
 
 func (p *Proved) includedSeal(in *Included) (leaf entry.Leaf, err error) {
-	if err = p.Outer.VerifyInclusion(in.Index, hashLeaf(in.Leaf), in.Proof); err == nil {
+	if err = p.Outer.VerifyInclusion(in.Index, tlog.RecordHash(in.Leaf), in.Proof); err == nil {
 		leaf, err = entry.Parse(in.Leaf)
 	}
 	if err == nil && leaf.Kind != entry.Seal {
@@ -166,7 +167,7 @@ func (p *Proved) verifyList(list *List) error {
 	}
 	var root entry.Hash
 	for _, item := range list.Entries {
-		leafHash := hashLeaf(item.Leaf)
+		leafHash := tlog.RecordHash(item.Leaf)
 		root = extendList(&root, item.Index, &leafHash)
 	}
 	if uint64(len(list.Entries)) != count || (count > 0 && root != list.Proof.Root) {

@@ -24,15 +24,14 @@ const (
 
 // A request is one call of Append.
 type request struct {
-	items   []store.Item
-	add     store.AddFunc
-	indices []tessera.Index
-	done    chan error
+	items  []store.Item
+	placed []store.Placement
+	done   chan error
 }
 
 // Append returns once the items are numbered in MySQL, with their objects in the archive.
-func (s *Store) Append(ctx context.Context, items []store.Item, add store.AddFunc) ([]tessera.Index, error) {
-	r := &request{items, add, make([]tessera.Index, len(items)), make(chan error, 1)}
+func (s *Store) Append(ctx context.Context, items []store.Item) ([]store.Placement, error) {
+	r := &request{items, make([]store.Placement, len(items)), make(chan error, 1)}
 	for queue := s.driver.requests; ; {
 		if err := s.troubled(); err != nil {
 			return nil, err
@@ -45,7 +44,7 @@ func (s *Store) Append(ctx context.Context, items []store.Item, add store.AddFun
 			if err != nil {
 				return nil, err
 			}
-			return r.indices, nil
+			return r.placed, nil
 		case <-s.driver.stopped:
 			return nil, unavailable("the log", errors.New("it is shutting down"))
 		case <-ctx.Done():
@@ -143,29 +142,30 @@ func (d *driver) commit(group []*request) error {
 	})
 }
 
-// sequence has Tessera number each item that is not known, and sets the requests' indices.
+// sequence has Tessera number each item that is not known, and sets the requests' placements.
 func (d *driver) sequence(ctx context.Context, t *turn, group []*request, known listings) ([]entry.Logged, error) {
 	var fresh []*tessera.Entry
 	var added []entry.Logged
 	// Both give places in fresh.
-	places, waiting := map[entry.Hash]int{}, map[*tessera.Index]int{}
+	places, waiting := map[entry.Hash]int{}, map[*store.Placement]int{}
+	now := d.hooks.Clock(t.loggedAt)
 	for _, r := range group {
 		for i, item := range r.items {
-			item.NotBefore = t.loggedAt
-			r.add(ctx, item) // It leaves the stamped entry in d.stamped.
-			index, leaf := &r.indices[i], item.Leaf
+			placed, leaf := &r.placed[i], item.Leaf
 			row, isKnown := known[leaf.Object]
 			place, again := places[leaf.Object]
 			switch isSeal := leaf.Kind == entry.Seal; {
 			case isSeal && t.sealed > 0 && sealedSize(leaf) <= t.sealed:
-				*index = tessera.Index{Index: t.seal, IsDup: true}
+				*placed = store.Placement{Index: t.seal, Duplicate: true}
 			case !isSeal && isKnown:
-				*index = tessera.Index{Index: row.index, IsDup: true}
+				*placed = store.Placement{Index: row.index, Duplicate: true}
 			case !isSeal && again:
-				index.IsDup, waiting[index] = true, place
+				*placed, waiting[placed] = store.Placement{Duplicate: true}, place
 			default:
-				places[leaf.Object], waiting[index] = len(fresh), len(fresh)
-				fresh, added = append(fresh, d.stamped), append(added, entry.Logged{Leaf: *leaf})
+				leaf.LoggedAt = now
+				*placed = store.Placement{Leaf: leaf.Marshal()}
+				places[leaf.Object], waiting[placed] = len(fresh), len(fresh)
+				fresh, added = append(fresh, tessera.NewEntry(placed.Leaf)), append(added, entry.Logged{Leaf: *leaf})
 			}
 		}
 	}
@@ -173,8 +173,8 @@ func (d *driver) sequence(ctx context.Context, t *turn, group []*request, known 
 	if err != nil {
 		return nil, err
 	}
-	for index, place := range waiting {
-		index.Index, added[place].Index = indices[place].Index, indices[place].Index
+	for placed, place := range waiting {
+		placed.Index, added[place].Index = indices[place].Index, indices[place].Index
 	}
 	slices.SortFunc(added, func(a, b entry.Logged) int { return cmp.Compare(a.Index, b.Index) })
 	return added, nil

@@ -33,7 +33,6 @@ type driver struct {
 	inner *tessera.Appender
 
 	requests chan *request
-	stamped  *tessera.Entry
 	stopped  chan struct{}
 
 	mu      sync.Mutex // Held while a hook or the signer runs.
@@ -97,14 +96,7 @@ func (d *driver) Appender(ctx context.Context, options *tessera.AppendOptions) (
 			_ = d.tidy(ctx, abandonedAge) // A pack that is left stays loose for the next time.
 		}
 	})
-	return &tessera.Appender{Add: d.add}, quietReader{reader, d.Store}, nil
-}
-
-// add is reached only from sequence, which decides whether the entry goes on to
-// Tessera's queue, and takes its future from there.
-func (d *driver) add(_ context.Context, e *tessera.Entry) tessera.IndexFuture {
-	d.stamped = e
-	return nil
+	return &tessera.Appender{Add: d.inner.Add}, quietReader{reader, d.Store}, nil
 }
 
 // A quietReader answers from memory the questions that Tessera asks ten times a second for its statistics.

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/transparency-dev/tessera"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/anchord/anchord/internal/sqlitedb"
@@ -122,18 +121,22 @@ func (w *writer) transact(write func() error) error {
 	return w.failed
 }
 
-// An arrival is one entry waiting for a commit, which sets its index.
+// An arrival is one entry waiting for a commit, which completes its placement.
 type arrival struct {
-	store.Item
-	data  []byte
-	hash  tlog.Hash
-	index tessera.Index
+	*store.Placement
+	digest *entry.Hash
+	object []byte
+	hash   tlog.Hash
 	// imported keeps it even if it repeats an entry, as the other back end may.
 	imported bool
 }
 
+func newArrival(item store.Item, placement *store.Placement) arrival {
+	return arrival{Placement: placement, digest: &item.Leaf.Object, object: item.Object, hash: tlog.RecordHash(placement.Leaf)}
+}
+
 // commit stores, in one transaction, each arrival that the log does not hold yet.
-func (s *Store) commit(arrivals []*arrival) error {
+func (s *Store) commit(arrivals []arrival) error {
 	if err := s.seenLoaded(); err != nil {
 		return err
 	}
@@ -142,15 +145,17 @@ func (s *Store) commit(arrivals []*arrival) error {
 	defer w.mu.Unlock()
 	err := w.transact(func() error {
 		w.pending, w.first = w.pending[:0], w.edge.Size()
-		for _, a := range arrivals {
-			index, duplicate, err := s.find(context.Background(), a.Leaf.Object, w.pending)
-			if duplicate = duplicate && !a.imported; err == nil && !duplicate {
-				index, err = s.place(a)
+		for i := range arrivals {
+			a := &arrivals[i]
+			index, duplicate, err := s.find(context.Background(), *a.digest, w.pending)
+			if a.Duplicate = duplicate && !a.imported; a.Duplicate {
+				a.Index, a.Leaf = index, nil
+			} else if err == nil {
+				a.Index, err = s.place(a)
 			}
 			if err != nil {
 				return err
 			}
-			a.index = tessera.Index{Index: index, IsDup: duplicate}
 		}
 		if len(w.pending) == 0 {
 			return nil
@@ -175,10 +180,10 @@ func (s *Store) place(a *arrival) (uint64, error) {
 			return 0, err
 		}
 	}
-	w.leaves, w.objects = entry.AppendToBundle(w.leaves, a.data), appendObject(w.objects, a.Object)
-	w.pending = append(w.pending, a.Leaf.Object)
-	w.fingerprints = append(w.fingerprints, a.Leaf.Object[:fingerprintSize]...)
-	s.seen.add(fingerprintOf(a.Leaf.Object), index)
+	w.leaves, w.objects = entry.AppendToBundle(w.leaves, a.Leaf), appendObject(w.objects, a.object)
+	w.pending = append(w.pending, *a.digest)
+	w.fingerprints = append(w.fingerprints, a.digest[:fingerprintSize]...)
+	s.seen.add(fingerprintOf(*a.digest), index)
 	for _, tile := range w.edge.Append(a.hash) {
 		root := tile.Root()
 		err := w.exec(w.insertTile, tileID(tile.Level, tile.Index), root[:], tile.Bytes(tiles.Width))

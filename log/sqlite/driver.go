@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/transparency-dev/tessera"
-	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/store"
 	"github.com/anchord/anchord/log/tiles"
 )
@@ -32,19 +33,18 @@ type driver struct {
 
 	mu     sync.Mutex // Held across a request's items, so that indices follow the log's time.
 	next   *group
-	adding store.Item // Tessera's Entry has no room for the object, so Add finds it here.
 	closed bool
 }
 
 // A group is the entries that share one commit.
 type group struct {
-	arrivals []*arrival
+	arrivals []arrival
 	bytes    int
 	done     chan struct{}
 	err      error
 }
 
-func newGroup() *group { return &group{done: make(chan struct{})} }
+func newGroup(room []arrival) *group { return &group{arrivals: room, done: make(chan struct{})} }
 
 // Tessera looks for this method only at run time.
 var _ interface {
@@ -55,7 +55,7 @@ var _ store.Backend = (*Store)(nil)
 
 // Driver returns the store's Tessera driver.
 func (s *Store) Driver(_ context.Context, hooks store.Hooks) (tessera.Driver, error) {
-	s.driver = &driver{Store: s, hooks: hooks, next: newGroup(), arrived: make(chan struct{}, 1), grew: make(chan struct{}, 1)}
+	s.driver = &driver{Store: s, hooks: hooks, next: newGroup(nil), arrived: make(chan struct{}, 1), grew: make(chan struct{}, 1)}
 	return s.driver, s.seenLoaded()
 }
 
@@ -78,7 +78,7 @@ func (d *driver) Appender(ctx context.Context, options *tessera.AppendOptions) (
 		d.workers.Go(func() { p.runRounds(ctx, options.CheckpointInterval(), options.CheckpointRepublishInterval()) })
 	}
 	d.workers.Go(func() { d.runCommits(ctx, committed) })
-	return &tessera.Appender{Add: d.add}, d, nil
+	return &tessera.Appender{Add: refuseBareEntry}, d, nil
 }
 
 func signal(c chan<- struct{}) {
@@ -88,40 +88,45 @@ func signal(c chan<- struct{}) {
 	}
 }
 
-// Append passes each item to add and returns once all are durable. The
-// transaction decides which are duplicates.
-func (s *Store) Append(ctx context.Context, items []store.Item, add store.AddFunc) ([]tessera.Index, error) {
-	d := s.driver
-	d.mu.Lock()
-	g := d.next
-	if err := d.refusal(); err != nil {
-		d.mu.Unlock()
+// refuseBareEntry stands for Tessera's way in, which has no room for an entry's object.
+func refuseBareEntry(context.Context, *tessera.Entry) tessera.IndexFuture {
+	return func() (tessera.Index, error) { return tessera.Index{}, errors.ErrUnsupported }
+}
+
+// Append returns once the items are durable. The transaction decides which are duplicates.
+func (s *Store) Append(ctx context.Context, items []store.Item) ([]store.Placement, error) {
+	placements := make([]store.Placement, len(items))
+	g, err := s.driver.join(items, placements)
+	if err != nil {
 		return nil, err
 	}
-	first := len(g.arrivals)
-	for i, item := range items {
-		d.adding = item
-		// Tessera would time a deadline for each item, and its futures only add statistics.
-		if future := add(context.Background(), item); len(g.arrivals) == first+i {
-			g.arrivals = g.arrivals[:first]
-			d.mu.Unlock()
-			_, refusal := future()
-			return nil, refusal
-		}
-	}
-	arrivals := g.arrivals[first:]
-	d.mu.Unlock()
-	signal(d.arrived)
+	signal(s.driver.arrived)
 	select {
 	case <-g.done:
-		indices := make([]tessera.Index, len(arrivals))
-		for i, a := range arrivals {
-			indices[i] = a.index
-		}
-		return indices, g.err
+		return placements, g.err
 	case <-ctx.Done():
 		return nil, fmt.Errorf("%w: the disk did not answer in time", store.ErrUnavailable)
 	}
+}
+
+// join stamps items and adds them to the next commit, which completes their placements.
+func (d *driver) join(items []store.Item, placements []store.Placement) (*group, error) {
+	leaves := make([]byte, 0, len(items)*entry.MaxEvidenceSize)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := d.refusal(); err != nil {
+		return nil, err
+	}
+	g, now := d.next, d.hooks.Clock(time.Time{})
+	for i, item := range items {
+		start := len(leaves)
+		item.Leaf.LoggedAt = now
+		leaves = item.Leaf.Append(leaves)
+		placements[i].Leaf = slices.Clip(leaves[start:])
+		g.arrivals = append(g.arrivals, newArrival(item, &placements[i]))
+		g.bytes += len(leaves) - start + len(item.Object)
+	}
+	return g, nil
 }
 
 func (d *driver) refusal() error {
@@ -134,18 +139,8 @@ func (d *driver) refusal() error {
 	return nil
 }
 
-// add is reached only from Append, through Tessera, with d.mu held.
-func (d *driver) add(_ context.Context, e *tessera.Entry) tessera.IndexFuture {
-	g, a := d.next, &arrival{Item: d.adding, data: e.Data(), hash: tlog.Hash(e.LeafHash())}
-	g.arrivals = append(g.arrivals, a)
-	g.bytes += len(a.data) + len(a.Object)
-	return func() (tessera.Index, error) {
-		<-g.done
-		return a.index, g.err
-	}
-}
-
 func (d *driver) runCommits(ctx context.Context, committed func()) {
+	var spare []arrival
 	for closed := false; !closed; {
 		select {
 		case <-d.arrived:
@@ -156,7 +151,7 @@ func (d *driver) runCommits(ctx context.Context, committed func()) {
 		began := time.Now()
 		d.mu.Lock()
 		g := d.next
-		d.next, d.closed = newGroup(), closed
+		d.next, d.closed = newGroup(spare), closed
 		d.mu.Unlock()
 		if len(g.arrivals) > 0 {
 			if g.err = d.report(d.commit(g.arrivals)); g.err == nil {
@@ -165,6 +160,8 @@ func (d *driver) runCommits(ctx context.Context, committed func()) {
 		}
 		crowded := len(d.arrived) > 0 // Before its clients can send again.
 		close(g.done)
+		clear(g.arrivals)
+		spare = g.arrivals[:0]
 		if crowded {
 			time.Sleep(crowdedPace - time.Since(began))
 		}

@@ -8,8 +8,6 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/mod/sumdb/tlog"
-
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/store"
 	"github.com/anchord/anchord/log/tiles"
@@ -120,13 +118,14 @@ func (s *Store) CheckFile(ctx context.Context) error {
 // Import appends leaves exactly as another copy of this log holds them, with no
 // objects. It is for a store that has no appender.
 func (s *Store) Import(leaves [][]byte) error {
-	arrivals := make([]*arrival, len(leaves))
+	arrivals := make([]arrival, len(leaves))
 	for i, data := range leaves {
 		leaf, err := entry.Parse(data)
 		if err != nil {
 			return err
 		}
-		arrivals[i] = &arrival{Item: store.Item{Leaf: &leaf}, data: data, hash: tlog.RecordHash(data), imported: true}
+		arrivals[i] = newArrival(store.Item{Leaf: &leaf}, &store.Placement{Leaf: data})
+		arrivals[i].imported = true
 	}
 	return s.commit(arrivals)
 }

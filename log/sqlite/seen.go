@@ -101,6 +101,23 @@ func (s *seen) addUnshared(f fingerprint, index uint64) {
 func (s *seen) candidates(f fingerprint) (indices []uint64) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
+	return s.candidatesUnshared(f)
+}
+
+// suspects returns those objects that have candidates. With no lock between them,
+// the cache misses of its look-ups overlap.
+func (s *seen) suspects(objects []entry.Hash) (found []entry.Hash) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, object := range objects {
+		if s.candidatesUnshared(fingerprintOf(object)) != nil {
+			found = append(found, object)
+		}
+	}
+	return found
+}
+
+func (s *seen) candidatesUnshared(f fingerprint) (indices []uint64) {
 	h, tag := s.locate(f)
 	for at := h.home(tag); h.slots[at] != 0; at = h.next(at) {
 		if h.slots[at]>>indexBits == tag {
@@ -159,7 +176,7 @@ func (s *Store) Find(ctx context.Context, objects []entry.Hash) (found map[entry
 	if err := s.seenLoaded(); err != nil {
 		return nil, err
 	}
-	for _, object := range objects {
+	for _, object := range s.seen.suspects(objects) {
 		index, ok, err := s.find(ctx, object, nil)
 		if err != nil {
 			return nil, err

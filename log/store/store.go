@@ -29,8 +29,14 @@ var (
 type Item struct {
 	Leaf   *entry.Leaf
 	Object []byte // For the archive; nil if it is off, and for a seal.
-	// NotBefore is the time of the last entry, if another front end may have stamped it.
-	NotBefore time.Time
+}
+
+// A Placement says where the log holds an object.
+type Placement struct {
+	Index uint64
+	// Duplicate is set if the log held it before. Append then gives no Leaf, which has the earlier time.
+	Duplicate bool
+	Leaf      []byte
 }
 
 // A Tree is the size and root of the stored entries.
@@ -60,6 +66,9 @@ type Hooks struct {
 	Options *tessera.AppendOptions
 	// Signer is the guarded signer that Options has.
 	Signer note.Signer
+	// Clock gives the log's time, which never goes back. A back end passes the time
+	// of the last entry if another front end may have stamped it.
+	Clock func(notBefore time.Time) time.Time
 	// Witnesses carries requests for cosignatures; nil if there are none to ask.
 	Witnesses *http.Client
 	// Published is given each checkpoint that meets the witness policy.
@@ -71,18 +80,15 @@ type Hooks struct {
 	Failed func(error)
 }
 
-// AddFunc stamps an item with the log's time and hands it to Tessera.
-type AddFunc func(context.Context, Item) tessera.IndexFuture
-
 // A Backend stores one log.
 type Backend interface {
 	Reader
 	// Driver returns what tessera.NewAppender takes. Nothing is signed before that call,
 	// and the back end's own work stops when the context ends.
 	Driver(context.Context, Hooks) (tessera.Driver, error)
-	// Append passes each item to add, in order, and returns once all are durable,
+	// Append stamps the items with the log's time and returns once all are durable,
 	// each object no later than its leaf. After an error they may or may not be stored.
-	Append(ctx context.Context, items []Item, add AddFunc) ([]tessera.Index, error)
+	Append(ctx context.Context, items []Item) ([]Placement, error)
 	// NextIndex is beyond every entry that any front end has acknowledged.
 	NextIndex(ctx context.Context) (uint64, error)
 	// Find returns the index of each object digest that the log holds.
