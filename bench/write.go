@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"time"
 )
 
@@ -31,6 +32,7 @@ func init() {
 		register(scenario{w.name, w.title, 20, w.throughput})
 	}
 	register(scenario{"steady", "5,000 records a second, arriving evenly", 30, steady})
+	register(scenario{"crowded", "200 records a second, beside batches at full load", 31, crowded})
 }
 
 func (b *bench) corpusSize() int { return b.size(1200, 20) * batchSize }
@@ -130,5 +132,21 @@ func steady(b *bench) {
 		b.record("Median wait for a proof", seconds, median(waits).Seconds())
 		b.record("99th percentile", seconds, quantile(waits, 0.99).Seconds(), under(10e-3))
 		b.record("Longest", seconds, quantile(waits, 1).Seconds())
+	})
+}
+
+// crowded times a runtime's records while the same server takes batches as fast as it can.
+func crowded(b *bench) {
+	records := b.cachedLines("long", b.corpusSize(), longLeases)
+	urgent := b.shortLeases()[:b.size(400, 10)]
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // The two loads would each restore the other's setting.
+	b.eachRound(func() {
+		s := b.serve(b.tempDir())
+		flood, done := inBatches.load(s, records), make(chan error, 1)
+		go func() { done <- attempt(func() { b.send(s.address, flood) }) }()
+		waits := b.send(s.address, load{requests: s.submissions(urgent, 1), clients: 64, interval: 5 * time.Millisecond, limit: 5 * time.Second}).waits
+		check(<-done)
+		b.record("Median wait for a proof", seconds, median(waits).Seconds())
+		b.record("99th percentile", seconds, quantile(waits, 0.99).Seconds())
 	})
 }

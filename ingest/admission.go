@@ -60,6 +60,7 @@ type Gate struct {
 	log        *log.Log
 	rooms      rooms
 	cores      *semaphore.Weighted
+	small      gatherer
 	submitters *lru.Cache[string, *submitter]
 }
 
@@ -87,7 +88,7 @@ type submitter struct {
 // NewGate returns the gate to a log.
 func NewGate(l *log.Log, rules Rules) *Gate {
 	submitters, _ := lru.New[string, *submitter](maxSubmitters) // Fails only for a size below 1.
-	return &Gate{rules, l, newRooms(maxBytesInFlight), newCores(), submitters}
+	return &Gate{Rules: rules, log: l, rooms: newRooms(maxBytesInFlight), cores: newCores(), submitters: submitters}
 }
 
 func newCores() *semaphore.Weighted { return semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0))) }
@@ -159,7 +160,7 @@ func (t *Ticket) Release() {
 // Submit checks every object in body and then logs them all, or logs none. They
 // are durable on return.
 func (t *Ticket) Submit(ctx context.Context, body []byte) ([]log.Placement, error) {
-	objects, err := authenticate(ctx, body, t.takeCore)
+	objects, err := t.authenticate(ctx, body)
 	if err != nil {
 		return nil, err
 	}

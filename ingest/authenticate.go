@@ -1,16 +1,17 @@
 package ingest
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/anchord/anchord/internal/canon"
+	"github.com/anchord/anchord/internal/edsig"
 	"github.com/anchord/anchord/internal/textfile"
 	"github.com/anchord/anchord/log/entry"
 )
@@ -39,10 +40,11 @@ type chunk struct {
 	objects  []entry.Object // Those before the one at fault, if err is set.
 	err      error
 	outgrown bool
+	checked  bool // Unset if the goroutine that had it panicked.
 }
 
 // authenticate returns the objects in body if every one is well-formed and validly signed.
-func authenticate(ctx context.Context, body []byte, takeCore func(context.Context) (func(), error)) ([]entry.Object, error) {
+func (t *Ticket) authenticate(ctx context.Context, body []byte) ([]entry.Object, error) {
 	chunks := split(body)
 	// Each chunk fills its own part of one array, unless a receipt makes it outgrow that.
 	var count int
@@ -58,16 +60,19 @@ func authenticate(ctx context.Context, body []byte, takeCore func(context.Contex
 	var failed atomic.Bool
 	for i, c := range chunks {
 		if len(body) <= urgentBytes {
-			c.check()
+			t.gate.small.check(c)
 			continue
 		}
-		release, err := takeCore(ctx)
+		release, err := t.takeCore(ctx)
 		if err != nil {
+			checking.Wait() // The chunks read from body, which the caller reuses.
 			return nil, err
 		}
 		check := func() {
 			defer release()
-			if c.check(); c.err != nil {
+			// A core passes straight from chunk to chunk, which would starve commits and the network.
+			runtime.Gosched()
+			if checkChunks(c); c.err != nil {
 				failed.Store(true)
 			}
 		}
@@ -82,6 +87,9 @@ func authenticate(ctx context.Context, body []byte, takeCore func(context.Contex
 		objects = nil // Joining them in place would overwrite the next.
 	}
 	for _, c := range chunks {
+		if !c.checked {
+			return nil, errors.New("the signatures were not checked")
+		}
 		objects = append(objects, c.objects...)
 		if c.err == nil && len(objects) > entry.MaxRequestItems {
 			return nil, errTooMany
@@ -105,7 +113,7 @@ func split(body []byte) []*chunk {
 		return []*chunk{{err: err}}
 	}
 	count := 0
-	for item, err := range canon.Items(bytes.NewBuffer(text)) {
+	for item, err := range canon.ItemsIn(text) {
 		if count++; count > entry.MaxRequestItems {
 			return []*chunk{{err: errTooMany}}
 		}
@@ -121,7 +129,25 @@ func split(body []byte) []*chunk {
 	return chunks
 }
 
-func (c *chunk) check() {
+// checkChunks parses each chunk and checks its signatures. No chunk affects another's outcome.
+func checkChunks(chunks ...*chunk) {
+	var claims []edsig.Claim
+	for _, c := range chunks {
+		c.parse()
+		claims = entry.AppendClaims(claims, c.objects)
+	}
+	results := edsig.VerifyAll(claims)
+	for _, c := range chunks {
+		own := results[:len(c.objects)]
+		results = results[len(own):]
+		if i := slices.IndexFunc(own, func(err error) bool { return err != nil }); i >= 0 {
+			c.objects, c.err = c.objects[:i], own[i]
+		}
+		c.checked = true
+	}
+}
+
+func (c *chunk) parse() {
 	for _, item := range c.items {
 		var err error
 		if len(item) > maxValues && strings.Count(string(item), ",")+strings.Count(string(item), "[") > maxValues {
@@ -137,9 +163,6 @@ func (c *chunk) check() {
 	c.outgrown = len(c.objects) > len(c.items)
 	if i := slices.IndexFunc(c.objects, func(o entry.Object) bool { return len(o.Canonical) > entry.MaxObjectBytes }); i >= 0 {
 		c.objects, c.err = c.objects[:i], fmt.Errorf("%w: an object may have %d bytes", ErrTooLarge, entry.MaxObjectBytes)
-	}
-	if i, err := entry.VerifyAll(c.objects); err != nil {
-		c.objects, c.err = c.objects[:i], err
 	}
 	c.items = nil
 }

@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"context"
 	"errors"
 	"testing"
 
@@ -17,8 +16,9 @@ func FuzzAuthenticate(f *testing.F) {
 	for _, seed := range [][]byte{files["lease-cut.json"], files["sweep.json"], root.Canonical, []byte(`{"custody_chain":{"records":[]}}`), {0xff, 0xfe, '{'}} {
 		f.Add(seed)
 	}
+	ticket := openTicket(f)
 	f.Fuzz(func(t *testing.T, body []byte) {
-		objects, err := authenticate(t.Context(), body, func(context.Context) (func(), error) { return func() {}, nil })
+		objects, err := ticket.authenticate(t.Context(), body)
 		if _, named := errors.AsType[*entry.ItemError](err); err != nil && !named && !errors.Is(err, ErrTooLarge) {
 			t.Errorf("no item is named: %v", err)
 		}
