@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"iter"
@@ -159,10 +158,8 @@ func (t *Tree) fetchBundle(ctx context.Context, n int64) (*Bundle, error) {
 		return nil, falseAnswer("%s is not a bundle of %d entries", TilePath(tile), tile.W)
 	}
 	bundle := &Bundle{uint64(n) * TileWidth, leaves[:tile.W], make([]tlog.Hash, tile.W)}
-	var prefixed []byte
 	for i, leaf := range bundle.Leaves {
-		prefixed = append(append(prefixed[:0], 0), leaf...)
-		bundle.Hashes[i] = sha256.Sum256(prefixed)
+		bundle.Hashes[i] = tlog.RecordHash(leaf)
 	}
 	return bundle, nil
 }

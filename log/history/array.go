@@ -6,7 +6,8 @@ const chunkLen = 4096
 
 // An array grows by chunks, so that it never holds two copies of itself and its elements never move.
 type array[T any] struct {
-	chunks []*[chunkLen]T
+	// A pointer to an array would be checked for nil by loading from it: one more cache miss.
+	chunks [][]T
 	len    uint32
 }
 
@@ -17,7 +18,7 @@ func (a *array[T]) push(value T) (position uint32) {
 		if a.len == 1<<31 {
 			panic("history: the map is full") // At 256 GB; a ref has no room for more.
 		}
-		a.chunks = append(a.chunks, new([chunkLen]T))
+		a.chunks = append(a.chunks, make([]T, chunkLen))
 	}
 	*a.at(a.len) = value
 	a.len++

@@ -17,7 +17,7 @@ type recentKey struct {
 	list ref // Zero until it is known.
 }
 
-type recentKeys [2048]recentKey
+type recentKeys [4096]recentKey
 
 func (r *recentKeys) get(key *Key) *recentKey {
 	mixed := binary.LittleEndian.Uint16(key.Stream[:]) ^ binary.LittleEndian.Uint16(key.Signer[1:]) ^ binary.LittleEndian.Uint16(key.Weights.Sum[:])
@@ -33,12 +33,15 @@ type descent struct {
 	at ref
 }
 
-// Prefetch speeds up Add for the next few hundred leaves. It may run beside anything but Add and itself.
+// PrefetchLen is how many leaves Prefetch should get. The paths of more would not all stay at hand.
+const PrefetchLen = 32
+
+// Prefetch speeds up Add for the next leaves. It may run beside anything but Add and itself.
 func (m *Map) Prefetch(leaves []entry.Leaf) {
 	if m.lists.len == 0 {
 		return
 	}
-	descents := make([]descent, 0, 128)
+	descents := make([]descent, 0, PrefetchLen*int(keyKinds))
 	for i := range leaves {
 		leaf, kinds := &leaves[i], keyKinds
 		if i > 0 && leaf.Stream == leaves[i-1].Stream {
@@ -48,14 +51,8 @@ func (m *Map) Prefetch(leaves []entry.Leaf) {
 		}
 		for kind := range kinds {
 			if key, ok := KeyOf(kind, leaf); ok {
-				if recent := m.recent.get(&key); recent.list == 0 {
-					descents = append(descents, descent{recent.id, m.top})
-				}
+				descents = append(descents, descent{m.recent.get(&key).id, m.top})
 			}
-		}
-		if len(descents) > cap(descents)-int(keyKinds) {
-			m.descend(descents)
-			descents = descents[:0]
 		}
 	}
 	m.descend(descents)

@@ -161,7 +161,6 @@ func (x *Index) follow(ctx context.Context, size uint64) error {
 				return fmt.Errorf("entry %d: %w", first+uint64(i), err)
 			}
 		}
-		x.m.Prefetch(leaves)
 		for len(data) > 0 {
 			n := x.add(data, leaves)
 			if leaves[n-1].Kind == entry.Seal {
@@ -209,6 +208,9 @@ func (x *Index) add(data [][]byte, leaves []entry.Leaf) int {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for i := range leaves {
+		if i%history.PrefetchLen == 0 {
+			x.m.Prefetch(leaves[i:min(i+history.PrefetchLen, len(leaves))])
+		}
 		x.links.push(x.m.Add(data[i], &leaves[i]))
 		if x.tally.Counts[leaves[i].Kind]++; leaves[i].Kind == entry.Seal {
 			return i + 1

@@ -55,20 +55,13 @@ func (a *Auditor) replay(ctx context.Context, tree *client.Tree, now time.Time) 
 }
 
 func (a *Auditor) pass(ctx context.Context, tree *client.Tree, now time.Time) error {
-	var e entry.Logged
-	var leaves [client.TileWidth]entry.Leaf
-	var faults [client.TileWidth]error
 	for bundle, err := range tree.Bundles(a.replayed.Size()) {
 		if err != nil {
 			return setback{CheckEntries, err}
 		}
-		for i, data := range bundle.Leaves {
-			leaves[i], faults[i] = entry.Parse(data)
-		}
-		a.replayed.Prefetch(leaves[:len(bundle.Leaves)])
-		for i := int(a.replayed.Size() - bundle.Start); i < len(bundle.Leaves); i++ {
-			e.Index, e.Leaf = bundle.Start+uint64(i), leaves[i]
-			if err := a.add(&e, faults[i], bundle.Hashes[i], now); err != nil {
+		for from := int(a.replayed.Size() - bundle.Start); from < len(bundle.Leaves); from += history.PrefetchLen {
+			to := min(from+history.PrefetchLen, len(bundle.Leaves))
+			if err := a.addAll(bundle.Leaves[from:to], bundle.Hashes[from:to], now); err != nil {
 				return err
 			}
 		}
@@ -85,6 +78,24 @@ func (a *Auditor) pass(ctx context.Context, tree *client.Tree, now time.Time) er
 	// The bundles were authenticated, so this can only be a saved map from elsewhere.
 	if root, err := a.replayed.TreeRoot(tree.Size); err != nil || root != tree.Root {
 		return fmt.Errorf("the saved map in %s is not this log's; remove the file %s", a.StateDir, mapFile)
+	}
+	return nil
+}
+
+// addAll takes in the next leaves, up to history.PrefetchLen of them.
+func (a *Auditor) addAll(data [][]byte, hashes []tlog.Hash, now time.Time) error {
+	var leaves [history.PrefetchLen]entry.Leaf
+	var faults [history.PrefetchLen]error
+	for i := range data {
+		leaves[i], faults[i] = entry.Parse(data[i])
+	}
+	a.replayed.Prefetch(leaves[:len(data)])
+	var e entry.Logged
+	for i := range data {
+		e.Index, e.Leaf = a.replayed.Size(), leaves[i]
+		if err := a.add(&e, faults[i], hashes[i], now); err != nil {
+			return err
+		}
 	}
 	return nil
 }
