@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 
@@ -136,7 +137,8 @@ func parseProof(text []byte) (Receipt, error) {
 // submissions saved as they came, or in one entry's proof. It verifies nothing.
 // A line that a crash cut short is passed over, and counted in torn.
 func ReadReceipts(r io.Reader, use func(Receipt)) (torn int, err error) {
-	text := bufio.NewReader(textfile.NewReader(r))
+	bounded := &io.LimitedReader{R: textfile.NewReader(r), N: math.MaxInt64}
+	text := bufio.NewReader(bounded)
 	const lineStart = `{"format":`
 	switch start, _ := text.Peek(2 * len(lineStart)); {
 	case bytes.Contains(start, []byte(lineStart)): // It may follow a first line that was torn at once.
@@ -153,16 +155,22 @@ func ReadReceipts(r io.Reader, use func(Receipt)) (torn int, err error) {
 	default:
 		return 0, readAnswers(text, use)
 	}
-	lines := bufio.NewScanner(text)
-	lines.Buffer(nil, maxLineSize)
-	for number := 1; lines.Scan(); number++ {
-		if err := readAnswers(bytes.NewReader(lines.Bytes()), use); errors.Is(err, io.ErrUnexpectedEOF) {
+	// A bufio.Scanner would search a long line from its start after every read.
+	for number, more := 1, true; more; number++ {
+		bounded.N = maxLineSize
+		line, err := text.ReadBytes('\n')
+		if more = err == nil; bounded.N == 0 {
+			return torn, fmt.Errorf("line %d is longer than the limit of %d bytes", number, maxLineSize)
+		} else if err != nil && !errors.Is(err, io.EOF) {
+			return torn, err
+		}
+		if err := readAnswers(bytes.NewReader(bytes.TrimRight(line, "\r\n")), use); errors.Is(err, io.ErrUnexpectedEOF) {
 			torn++
 		} else if err != nil {
 			return torn, fmt.Errorf("line %d: %w", number, err)
 		}
 	}
-	return torn, lines.Err()
+	return torn, nil
 }
 
 func readAnswers(r io.Reader, use func(Receipt)) error {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/anchord/anchord/client"
 	"github.com/anchord/anchord/log/checkpoint"
@@ -93,13 +94,22 @@ type inclusion struct {
 
 func (in *inclusion) read(evidence io.Reader) error {
 	var batch []entry.Object
+	var verifying errgroup.Group
 	signed := 0
+	// verifyBatch checks one batch while the next is read, and returns the failure of the one before.
 	verifyBatch := func() error {
-		bad, err := entry.VerifyAll(batch)
-		if err != nil {
-			return fmt.Errorf("%s: %w", history.Name(&batch[bad].Leaf), err)
+		if err := verifying.Wait(); err != nil {
+			return err
 		}
-		signed, batch = signed+len(batch), batch[:0]
+		objects := batch
+		signed, batch = signed+len(batch), make([]entry.Object, 0, len(batch))
+		verifying.Go(func() error {
+			bad, err := entry.VerifyAll(objects)
+			if err != nil {
+				return fmt.Errorf("%s: %w", history.Name(&objects[bad].Leaf), err)
+			}
+			return nil
+		})
 		return nil
 	}
 	for item, err := range anchorables(evidence, in.Namespace) {
@@ -109,12 +119,12 @@ func (in *inclusion) read(evidence io.Reader) error {
 			}
 		}
 		if err != nil {
-			return err
+			return cmp.Or(verifying.Wait(), err)
 		}
 		wanted, key := &sought{leaf: item.Leaf, unsigned: item.unsigned}, claimOf(&item.Leaf)
 		in.items, in.wanted[key] = append(in.items, wanted), append(in.wanted[key], wanted)
 	}
-	err := verifyBatch()
+	err := cmp.Or(verifyBatch(), verifying.Wait())
 	if err == nil && signed > 0 {
 		in.report.Pass("evidence", "%d signed, each under the key that it carries", signed)
 	}

@@ -67,6 +67,11 @@ func TestInclusion(t *testing.T) {
 	reported(t, verdict.Unknown, "--log-policy")(check(wholeLease[0], nil))
 	reported(t, verdict.Fail, "signature does not verify")(check(bytes.Replace(wholeLease[0], []byte("adapter"), []byte("none"), 1), l.Policy))
 	reported(t, verdict.Fail, "nothing that can be anchored")(check([]byte("[]"), l.Policy))
+	for _, at := range []int{0, 1023, 1024, 2048, 2099} { // Signatures are checked a batch at a time, behind the reading.
+		many := slices.Repeat(wholeLease[:1], 2100)
+		many[at] = bytes.Replace(many[at], []byte("adapter"), []byte("none"), 1)
+		reported(t, verdict.Fail, "signature does not verify")(check(bytes.Join(many, nil), l.Policy))
+	}
 }
 
 func TestConsistency(t *testing.T) {
