@@ -175,8 +175,7 @@ func readBody(response *http.Response, limit int64) (_ []byte, err error) {
 			return nil, err
 		}
 	}
-	var body bytes.Buffer
-	body.Grow(int(min(max(response.ContentLength, 0), limit, 1<<20)) + bytes.MinRead)
+	body := bytes.NewBuffer(make([]byte, 0, min(max(response.ContentLength, 0), limit, 16<<20)+bytes.MinRead))
 	if _, err := body.ReadFrom(io.LimitReader(source, limit+1)); err != nil {
 		return nil, fmt.Errorf("reading the log's answer: %w", err)
 	}

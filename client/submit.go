@@ -52,12 +52,16 @@ func (c *Client) Submit(ctx context.Context, items []*entry.Object) ([]Receipt, 
 
 // pack writes as many items as fit in one request.
 func pack(items []*entry.Object) (body []byte, count int) {
+	size := 0
 	for _, item := range items {
-		if len(item.Canonical) > entry.MaxObjectBytes || len(body)+len(item.Canonical) >= entry.MaxRequestBytes {
+		if len(item.Canonical) > entry.MaxObjectBytes || size+len(item.Canonical) >= entry.MaxRequestBytes {
 			break
 		}
+		size, count = size+len(item.Canonical)+1, count+1
+	}
+	body = make([]byte, 0, size)
+	for _, item := range items[:count] {
 		body = append(append(body, item.Canonical...), '\n')
-		count++
 	}
 	return body, count
 }

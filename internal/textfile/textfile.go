@@ -39,10 +39,10 @@ func ReadRaw(path string, limit int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var data bytes.Buffer
+	data := new(bytes.Buffer)
 	if info.Size() <= limit {
-		data.Grow(int(info.Size()) + bytes.MinRead)
-		_, err = data.ReadFrom(io.LimitReader(file, limit+1)) // A pipe has no size.
+		data = bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead)) // Grow would first write zeros over it all.
+		_, err = data.ReadFrom(io.LimitReader(file, limit+1))              // A pipe has no size.
 	}
 	if max(info.Size(), int64(data.Len())) > limit {
 		return nil, fmt.Errorf("%s is larger than the limit of %d bytes", path, limit)
