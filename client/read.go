@@ -1,9 +1,12 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/tlog"
@@ -33,8 +36,34 @@ func (c *Client) Receipt(ctx context.Context, index uint64) (Receipt, error) {
 // Object fetches an entry's signed object from the archive with c.AuditToken,
 // unverified. A [*Refusal] of status 410 means that the log no longer keeps it.
 func (c *Client) Object(ctx context.Context, index uint64) ([]byte, error) {
-	// Canonical JSON can be longer than what was submitted: it spells out escapes.
-	return c.do(ctx, request{path: fmt.Sprintf("/v1/entries/%d/object", index), token: c.AuditToken, limit: 8 * entry.MaxObjectBytes})
+	return c.do(ctx, request{path: fmt.Sprintf("/v1/entries/%d/object", index), token: c.AuditToken, limit: maxObjectsSize})
+}
+
+// maxObjectsSize is well above the largest object together with all that an answer may hold before it.
+const maxObjectsSize = 8 * entry.MaxObjectBytes
+
+// Objects is Object for the first of many entries, as many as the log gives at
+// once and at least one. An object that the log no longer keeps is nil.
+func (c *Client) Objects(ctx context.Context, indices []uint64) (objects [][]byte, _ error) {
+	indices = indices[:min(len(indices), entry.MaxFetchItems)]
+	list := make([]string, len(indices))
+	for i, index := range indices {
+		list[i] = strconv.FormatUint(index, 10)
+	}
+	data, err := c.do(ctx, request{path: "/v1/objects?index=" + strings.Join(list, ","), token: c.AuditToken, limit: maxObjectsSize})
+	if err != nil {
+		return nil, err
+	}
+	if !bytes.HasSuffix(data, []byte("\n")) || bytes.Count(data, []byte("\n")) > len(indices) {
+		return nil, errors.New("it is not an answer of /v1/objects")
+	}
+	for object := range bytes.SplitSeq(data[:len(data)-1], []byte("\n")) {
+		if string(object) == "null" {
+			object = nil
+		}
+		objects = append(objects, object)
+	}
+	return objects, nil
 }
 
 // Consistency fetches the proof that one tree extends another, unverified.

@@ -132,6 +132,8 @@ func TestRecover(t *testing.T) {
 	l = liar.New(t, afterLease).Anchor(wholeLease...).Seal()
 	l.Archive[6] = l.Archive[5]
 	check(l, verdict.Fail, "does not back record 6", wholeLease[:6])
+	l.Archive[6] = nil
+	check(l, verdict.Unknown, "entry 6: it was erased", wholeLease[:6])
 	clear(l.Archive)
 	check(l, verdict.Unknown, "only 0 of 7")
 }

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
+	"runtime"
 	"slices"
 	"time"
 
@@ -18,10 +18,7 @@ import (
 	"github.com/anchord/anchord/wcm"
 )
 
-const (
-	maxBranches    = 16
-	archiveReaders = 8
-)
+const maxBranches = 16
 
 // Recover fetches the signed objects of one stream from the log's archive, checks
 // each against its proved leaf and its signature, and returns them as the SDK
@@ -74,26 +71,28 @@ func (l *Log) Recover(ctx context.Context, subject Subject, trust *Trust, now ti
 // fetchObjects returns the objects that the archive has, as their signers saved them.
 func (l *Log) fetchObjects(ctx context.Context, report *verdict.Report, line []*entry.Logged) map[*entry.Logged][]byte {
 	saved, failures := make([][]byte, len(line)), make([]error, len(line))
-	readers, ctx := errgroup.WithContext(ctx)
-	readers.SetLimit(archiveReaders)
-	for i := 0; i < len(line) && ctx.Err() == nil; i++ {
-		readers.Go(func() error {
-			object, err := l.object(ctx, line[i])
-			if err == nil && object.Leaf.Kind == entry.Root {
-				saved[i] = object.Canonical
-			} else if err == nil {
-				saved[i], err = wcm.AsSaved(object.Canonical)
+	checks, objects := limitedChecks{report: report}, make(map[*entry.Logged][]byte, len(line))
+	var checking errgroup.Group
+	checking.SetLimit(runtime.GOMAXPROCS(0))
+	for done := 0; done < len(line); {
+		fetched, err := l.fetch(ctx, line[done:])
+		if err != nil {
+			report.Unknown("archive", "%v", err)
+			break
+		}
+		first := done
+		done += len(fetched)
+		checking.Go(func() error {
+			checked, faults := checkObjects(line[first:], fetched)
+			for i, err := range faults {
+				if failures[first+i] = err; err == nil {
+					saved[first+i], failures[first+i] = asSaved(&checked[i])
+				}
 			}
-			if errors.Is(err, client.ErrFalseAnswer) || client.HasStatus(err, http.StatusGone) {
-				failures[i], err = err, nil // These concern one entry, so the others are still worth asking for.
-			}
-			return err
+			return nil
 		})
 	}
-	checks, objects := limitedChecks{report: report}, make(map[*entry.Logged][]byte, len(line))
-	if err := readers.Wait(); err != nil {
-		report.Unknown("archive", "%v", err)
-	}
+	_ = checking.Wait() // Each failure concerns one entry.
 	for i, err := range failures {
 		if saved[i] != nil {
 			objects[line[i]] = saved[i]
@@ -110,6 +109,13 @@ func (l *Log) fetchObjects(ctx context.Context, report *verdict.Report, line []*
 		report.Unknown("archive", "only %d of %d objects were recovered", len(objects), len(line))
 	}
 	return objects
+}
+
+func asSaved(object *entry.Object) ([]byte, error) {
+	if object.Leaf.Kind == entry.Root {
+		return object.Canonical, nil
+	}
+	return wcm.AsSaved(object.Canonical)
 }
 
 // branches splits a timeline into the histories that it holds, the longest first.

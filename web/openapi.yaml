@@ -87,6 +87,26 @@ paths:
         "404": *absent
         "410": {description: It was erased or never kept., content: *problem}
         "503": *unavailable
+  /v1/objects:
+    get:
+      operationId: getObjects
+      summary: Many signed objects, from the private archive
+      security: [{auditor: []}]
+      parameters:
+        - name: index
+          in: query
+          required: true
+          explode: false
+          schema: {type: array, minItems: 1, maxItems: 256, items: {type: integer, format: int64, minimum: 0}}
+      responses:
+        "200":
+          description: A line for each index in turn, with its object's canonical bytes or null. It ends early once it holds 1 MiB.
+          content: {application/jsonl: {schema: {type: string}}}
+        "400": *bad
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": *absent
+        "503": *unavailable
   /v1/consistency:
     get:
       operationId: getConsistency

@@ -55,6 +55,7 @@ func TestOpenAPIFitsRealAnswers(t *testing.T) {
 	for pattern := range routes {
 		mux.Handle(pattern, http.NotFoundHandler())
 	}
+	openapi3filter.RegisterBodyDecoder("application/jsonl", openapi3filter.PlainBodyDecoder)
 	untried := maps.Clone(routes)
 	try := func(status int, path, token string, body ...[]byte) {
 		t.Helper()
@@ -116,6 +117,11 @@ func TestOpenAPIFitsRealAnswers(t *testing.T) {
 	}
 	try(200, "/v1/entries/0/object", auditor)
 	try(403, "/v1/entries/0/object", submitter)
+	try(200, fmt.Sprint("/v1/objects?index=0,", seal), auditor)
+	try(400, "/v1/objects?index=0,x", auditor)
+	try(401, "/v1/objects?index=0", "")
+	try(403, "/v1/objects?index=0", submitter)
+	try(404, "/v1/objects?index=0,999", auditor)
 	try(410, fmt.Sprintf("/v1/entries/%d/object", seal), auditor)
 	if len(untried) > 0 {
 		t.Errorf("no success was checked for %q", slices.Collect(maps.Keys(untried)))

@@ -5,7 +5,6 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/anchord/anchord/ingest"
 	"github.com/anchord/anchord/log"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/entry"
@@ -19,8 +18,8 @@ func number(name, text string) (uint64, error) {
 	return n, nil
 }
 
-func (s *server) requested(r *http.Request) (entry.Logged, error) {
-	index, err := number("the index", r.PathValue("index"))
+func (s *server) entryAt(r *http.Request, text string) (entry.Logged, error) {
+	index, err := number("the index", text)
 	if err != nil {
 		return entry.Logged{}, err
 	}
@@ -28,7 +27,7 @@ func (s *server) requested(r *http.Request) (entry.Logged, error) {
 }
 
 func (s *server) entry(w http.ResponseWriter, r *http.Request) error {
-	logged, err := s.requested(r)
+	logged, err := s.entryAt(r, r.PathValue("index"))
 	if err != nil {
 		return err
 	}
@@ -36,7 +35,7 @@ func (s *server) entry(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) proof(w http.ResponseWriter, r *http.Request) error {
-	logged, err := s.requested(r)
+	logged, err := s.entryAt(r, r.PathValue("index"))
 	if err != nil {
 		return err
 	}
@@ -59,17 +58,6 @@ func (s *server) proof(w http.ResponseWriter, r *http.Request) error {
 	// The leaf rides along as extra data, so that the proof and the evidence are all a verifier needs.
 	proof := checkpoint.Proof{Extra: logged.Marshal(), Index: logged.Index, Hashes: hashes, Note: published.Note}
 	return respond(w, http.StatusOK, typeText, revalidate, proof.Marshal())
-}
-
-func (s *server) object(w http.ResponseWriter, r *http.Request) error {
-	if _, err := s.Gate.Tokens.Authorize(r.Context(), bearerToken(r), ingest.Auditor); err != nil {
-		return err
-	}
-	logged, err := s.requested(r)
-	if err != nil {
-		return err
-	}
-	return s.large.respond(w, r, typeJSON, neverStore, func() ([]byte, error) { return s.Log.Store().Object(r.Context(), &logged) })
 }
 
 func (s *server) consistency(w http.ResponseWriter, r *http.Request) (err error) {

@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	typeJSON   = "application/json"
-	typeText   = "text/plain; charset=utf-8"
-	typeBinary = "application/octet-stream"
+	typeJSON      = "application/json"
+	typeJSONLines = "application/jsonl"
+	typeText      = "text/plain; charset=utf-8"
+	typeBinary    = "application/octet-stream"
 )
 
 // Values of Cache-Control.
@@ -92,7 +93,7 @@ func explain(err error) *problem {
 		p.Status = http.StatusNotFound
 	case errors.Is(err, index.ErrBadQuery):
 		p.Status = http.StatusBadRequest
-	case errors.Is(err, store.ErrNotArchived), errors.Is(err, index.ErrSealExpired):
+	case errors.Is(err, index.ErrSealExpired):
 		p.Status = http.StatusGone
 	case errors.Is(err, log.ErrHalted):
 		p.Status, p.Detail, p.retryAfter = http.StatusServiceUnavailable, log.ErrHalted.Error()+" until its operator acts", 30

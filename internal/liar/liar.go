@@ -5,6 +5,7 @@ package liar
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -156,8 +157,13 @@ func (l *Log) answer(r *http.Request) []byte {
 			l.Edit(h)
 		}
 		return memlog.Must(h.Marshal())
-	case strings.HasSuffix(path, "/object"):
-		return l.Archive[number(strings.Split(path, "/")[3])]
+	case path == "/v1/objects":
+		var lines []byte
+		indices := strings.Split(query.Get("index"), ",")
+		for _, index := range indices[:min(len(indices), 3)] { // A log may give fewer than it is asked for.
+			lines = fmt.Appendln(lines, cmp.Or(string(l.Archive[number(index)]), "null"))
+		}
+		return lines
 	}
 	return nil
 }

@@ -5,7 +5,6 @@ package maintain
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"runtime"
 
@@ -152,17 +151,24 @@ func (c *checker) read(ctx context.Context, b *bundle) (err error) {
 	if err != nil {
 		return fmt.Errorf("entries %d to %d: %w", b.first, end-1, err)
 	}
-	b.leaves = make([]entry.Logged, 0, len(b.data))
+	b.leaves = make([]entry.Logged, len(b.data))
 	for i, data := range b.data {
-		logged := entry.Logged{Index: b.first + uint64(i)}
-		var object []byte
-		if logged.Leaf, err = entry.Parse(data); err == nil && logged.Kind != entry.Seal {
-			object, err = c.reader.Object(ctx, &logged)
+		b.leaves[i].Index = b.first + uint64(i)
+		if b.leaves[i].Leaf, err = entry.Parse(data); err != nil {
+			b.leaves = b.leaves[:i]
+			break
 		}
-		if err != nil && !errors.Is(err, store.ErrNotArchived) {
-			return fmt.Errorf("entry %d: %w", logged.Index, err)
+	}
+	b.objects = make([][]byte, 0, len(b.leaves))
+	for object, unread := range c.reader.Objects(ctx, b.leaves) {
+		if unread != nil {
+			b.leaves, err = b.leaves[:len(b.objects)], unread
+			break
 		}
-		b.leaves, b.objects = append(b.leaves, logged), append(b.objects, object)
+		b.objects = append(b.objects, object)
+	}
+	if err != nil {
+		return fmt.Errorf("entry %d: %w", b.first+uint64(len(b.leaves)), err)
 	}
 	return nil
 }

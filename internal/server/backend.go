@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/anchord/anchord/ingest"
-	"github.com/anchord/anchord/log/s3"
 	"github.com/anchord/anchord/log/sqlite"
 	"github.com/anchord/anchord/log/store"
 )
@@ -51,8 +50,7 @@ type Reader interface {
 // OpenReader opens the storage that the settings choose, only to read it.
 func (c *Config) OpenReader(ctx context.Context) (Reader, error) {
 	if c.OnS3() {
-		storage, err := c.openS3(ctx)
-		return &s3.Scanner{Store: storage}, err
+		return c.openS3(ctx)
 	}
 	return sqlite.OpenReader(ctx, Directory(c.Data).Path(LogFile))
 }

@@ -21,6 +21,9 @@ const (
 	MaxRequestItems = 16384
 )
 
+// MaxFetchItems is the most objects that one request may ask of the archive.
+const MaxFetchItems = 256
+
 // FromRecord returns a runtime record's leaf, less the log's time.
 func FromRecord(r *wcm.Record) Leaf {
 	leaf := Leaf{

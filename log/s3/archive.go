@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/anchord/anchord/log/entry"
-	"github.com/anchord/anchord/log/store"
 )
 
 const (
@@ -82,10 +82,9 @@ func (s *Store) searchLoose(ctx context.Context, db session, digests []entry.Has
 }
 
 // packOf returns the pack that holds the object of an entry, if any does.
-func (s *Store) packOf(ctx context.Context, digest entry.Hash) (packID, error) {
-	rows, err := lookUp(ctx, s.db, []entry.Hash{digest})
-	if row, ok := rows[digest]; ok || err != nil {
-		return row.pack, err
+func (s *Store) packOf(ctx context.Context, rows listings, digest entry.Hash) (packID, error) {
+	if row, ok := rows[digest]; ok {
+		return row.pack, nil
 	}
 	// The entry's turn has not ended, or never will. It may end during this search.
 	loose, err := s.searchLoose(ctx, s.db, []entry.Hash{digest})
@@ -98,12 +97,27 @@ func (s *Store) packOf(ctx context.Context, digest entry.Hash) (packID, error) {
 	return loose[digest], err
 }
 
-// Object returns an entry's archived object. MySQL is asked each time, so that no cache outlives an erasure.
-func (s *Store) Object(ctx context.Context, logged *entry.Logged) ([]byte, error) {
-	if logged.Kind == entry.Seal {
-		return nil, store.ErrNotArchived
+// Objects yields each entry's archived object. MySQL is asked at each call, so that no cache outlives an erasure.
+func (s *Store) Objects(ctx context.Context, entries []entry.Logged) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		rows, err := lookUp(ctx, s.db, digestsOf(entries))
+		for i := 0; i < len(entries) && err == nil; i++ {
+			var object []byte
+			if object, err = s.object(ctx, rows, &entries[i]); err == nil && !yield(object, nil) {
+				return
+			}
+		}
+		if err != nil {
+			yield(nil, err)
+		}
 	}
-	id, err := s.packOf(ctx, logged.Object)
+}
+
+func (s *Store) object(ctx context.Context, rows listings, logged *entry.Logged) ([]byte, error) {
+	if logged.Kind == entry.Seal {
+		return nil, nil
+	}
+	id, err := s.packOf(ctx, rows, logged.Object)
 	if err != nil {
 		return nil, err
 	}
@@ -120,10 +134,7 @@ func (s *Store) unpack(ctx context.Context, id packID, digest entry.Hash) (_ []b
 		}
 		s.packs.Add(id, p)
 	}
-	if object, ok := p[digest]; ok {
-		return object, nil
-	}
-	return nil, store.ErrNotArchived
+	return p[digest], nil
 }
 
 // Erase removes from the archive the objects of a stream's entries at indices,

@@ -3,40 +3,12 @@ package s3
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	"github.com/anchord/anchord/log/entry"
-	"github.com/anchord/anchord/log/tiles"
 )
 
-// A Scanner is a Store for reading the whole log in order. It looks objects up a
-// bundle at a time, so it may return one that was erased a moment ago.
-type Scanner struct {
-	*Store
-	mu   sync.Mutex
-	rows listings
-}
-
-// Object returns an entry's archived object.
-func (s *Scanner) Object(ctx context.Context, logged *entry.Logged) ([]byte, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if _, ok := s.rows[logged.Object]; !ok {
-		ahead, err := s.entries(ctx, logged.Index, min(s.furthest().tree.Size, (logged.Index/tiles.Width+1)*tiles.Width))
-		if err == nil { // A later entry's fault is not this one's.
-			if s.rows, err = lookUp(ctx, s.db, digestsOf(ahead)); err != nil {
-				return nil, err
-			}
-		}
-	}
-	if row, ok := s.rows[logged.Object]; ok {
-		return s.unpack(ctx, row.pack, logged.Object)
-	}
-	return s.Store.Object(ctx, logged)
-}
-
 // CheckBundle holds entries against their listings, on which finding duplicates and objects rests.
-func (s *Scanner) CheckBundle(ctx context.Context, entries []entry.Logged) error {
+func (s *Store) CheckBundle(ctx context.Context, entries []entry.Logged) error {
 	var listed uint64
 	if err := scan(ctx, s.db, `SELECT listed FROM anchord_turn`, nil, &listed); err != nil {
 		return err
@@ -63,7 +35,7 @@ func (s *Scanner) CheckBundle(ctx context.Context, entries []entry.Logged) error
 }
 
 // CheckFile demands that MySQL lists no more entries than it has numbered.
-func (s *Scanner) CheckFile(ctx context.Context) error {
+func (s *Store) CheckFile(ctx context.Context) error {
 	var listed, next uint64
 	err := scan(ctx, s.db, `SELECT t.listed, s.next FROM anchord_turn t, SeqCoord s`, nil, &listed, &next)
 	if err == nil && listed > next {

@@ -143,19 +143,21 @@ func (im *importer) append(leaf []byte, files map[string][]byte) {
 // copyObjects archives what the old archive holds for leaves, and returns the pack of each object.
 func (im *importer) copyObjects(ctx context.Context, from uint64, leaves [][]byte) (_ []entry.Logged, _ map[entry.Hash]packID, err error) {
 	entries, packs := make([]entry.Logged, len(leaves)), map[entry.Hash]packID{}
-	objects, bytes := pack{}, 0
 	for i, leaf := range leaves {
-		e := &entries[i]
-		e.Index = from + uint64(i)
-		if e.Leaf, err = entry.Parse(leaf); err != nil {
+		entries[i].Index = from + uint64(i)
+		if entries[i].Leaf, err = entry.Parse(leaf); err != nil {
 			return nil, nil, err
 		}
-		if object, err := im.source.Object(ctx, e); err == nil {
-			objects[e.Object], bytes = slices.Clone(object), bytes+len(object)
-		} else if !errors.Is(err, store.ErrNotArchived) {
+	}
+	objects, bytes, read := pack{}, 0, 0
+	for object, err := range im.source.Objects(ctx, entries) {
+		if err != nil {
 			return nil, nil, err
 		}
-		if bytes < commitBytes && i < len(leaves)-1 {
+		if object != nil {
+			objects[entries[read].Object], bytes = slices.Clone(object), bytes+len(object)
+		}
+		if read++; bytes < commitBytes && read < len(entries) {
 			continue
 		}
 		id, err := im.writePack(ctx, objects)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
 
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/store"
@@ -60,7 +59,6 @@ func (s *Store) Erase(ctx context.Context, _ entry.Hash, indices []uint64) (eras
 			indices, erased = rest, erased+removed
 		}
 	}
-	time.Sleep(objectsKept)
 	// This holds up the server's commits, so it does not wait long for readers.
 	var busy bool
 	if _, err = conn.ExecContext(ctx, `PRAGMA busy_timeout = 1000`); err == nil {

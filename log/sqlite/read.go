@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"time"
 
 	"golang.org/x/crypto/cryptobyte"
@@ -123,34 +124,36 @@ func (s *Store) Hashes(ctx context.Context, level uint8, index uint64, width int
 	return hashes[:width*tlog.HashSize], nil
 }
 
-// objectsKept is how long a row of objects serves its neighbours' readers. Erase,
-// which runs in another process, waits that long.
-const objectsKept = 100 * time.Millisecond
-
-type objectRun struct {
-	run
-	read time.Time
+// Objects yields each entry's archived object, reading a row once for the neighbours in it.
+func (s *Store) Objects(ctx context.Context, entries []entry.Logged) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		var r run
+		for i := range entries {
+			index := entries[i].Index
+			if index < r.first || index >= r.end() {
+				var err error
+				if r, err = s.readObjects(ctx, index); err != nil {
+					yield(nil, err)
+					return
+				}
+			}
+			if !yield(r.items[index-r.first], nil) {
+				return
+			}
+		}
+	}
 }
 
-// Object returns an entry's archived object.
-func (s *Store) Object(ctx context.Context, logged *entry.Logged) ([]byte, error) {
-	r := s.archived.Load()
-	if r == nil || logged.Index < r.first || logged.Index >= r.end() || time.Since(r.read) > objectsKept {
-		r = &objectRun{read: time.Now()}
-		var packed blob
-		if err := s.selectObjects.QueryRowContext(context.WithoutCancel(ctx), logged.Index).Scan(&r.first, &packed); err != nil {
-			return nil, err
-		}
-		r.items = splitObjects(packed)
-		s.archived.Store(r)
+// readObjects returns the run of objects that has an entry's.
+func (s *Store) readObjects(ctx context.Context, index uint64) (r run, err error) {
+	var packed blob
+	if err := s.selectObjects.QueryRowContext(context.WithoutCancel(ctx), index).Scan(&r.first, &packed); err != nil {
+		return r, err
 	}
-	if logged.Index >= r.end() {
-		return nil, fmt.Errorf("%w: the archive is cut short at entry %d", ErrDamaged, logged.Index)
+	if r.items = splitObjects(packed); index >= r.end() {
+		return r, fmt.Errorf("%w: the archive is cut short at entry %d", ErrDamaged, index)
 	}
-	if object := r.items[logged.Index-r.first]; len(object) > 0 {
-		return object, nil
-	}
-	return nil, store.ErrNotArchived
+	return r, nil
 }
 
 // appendObject packs one of a run's objects; an entry that has none gets an empty one.
@@ -158,12 +161,15 @@ func appendObject(packed, object []byte) []byte {
 	return append(binary.BigEndian.AppendUint32(packed, uint32(len(object))), object...)
 }
 
-// splitObjects returns the objects that are whole.
+// splitObjects returns the objects that are whole, and nil for an empty one.
 func splitObjects(column blob) (objects [][]byte) {
 	packed := cryptobyte.String(column)
 	var length uint32
 	var object []byte
 	for packed.ReadUint32(&length) && packed.ReadBytes(&object, int(length)) {
+		if length == 0 {
+			object = nil
+		}
 		objects = append(objects, object)
 	}
 	return objects

@@ -47,8 +47,7 @@ type Store struct {
 
 	selectRuns, selectTile, selectObjects *sql.Stmt
 
-	archived atomic.Pointer[objectRun] // The objects last read.
-	snapshot []byte                    // The checkpoint, in a store that was opened to read.
+	snapshot []byte // The checkpoint, in a store that was opened to read.
 
 	seen       *seen // Nil in a store that was opened to read.
 	seenLoaded func() error

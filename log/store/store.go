@@ -4,6 +4,7 @@ package store
 import (
 	"context"
 	"errors"
+	"iter"
 	"math"
 	"net/http"
 	"time"
@@ -19,8 +20,6 @@ import (
 var (
 	// ErrNotFound means that the stored tree does not reach that far.
 	ErrNotFound = errors.New("the log holds no such thing yet")
-	// ErrNotArchived means that an entry's object was erased or never kept.
-	ErrNotArchived = errors.New("the archive does not hold this entry's object")
 	// ErrUnavailable marks a failure after which the same call may be made again.
 	ErrUnavailable = errors.New("storage is unavailable")
 )
@@ -54,8 +53,9 @@ type Reader interface {
 	Leaves(ctx context.Context, from, to uint64) ([][]byte, error)
 	// Hashes returns the first width hashes, 1 to 256, of a c2sp.org/tlog-tiles tile.
 	Hashes(ctx context.Context, level uint8, index uint64, width int) ([]byte, error)
-	// Object returns the archived object of an entry.
-	Object(ctx context.Context, logged *entry.Logged) ([]byte, error)
+	// Objects yields each entry's archived object in turn: nil if it was erased or
+	// never kept. It stops after an error.
+	Objects(ctx context.Context, entries []entry.Logged) iter.Seq2[[]byte, error]
 	// ReadCheckpoint returns the last stored checkpoint, or fs.ErrNotExist.
 	ReadCheckpoint(ctx context.Context) ([]byte, error)
 }
