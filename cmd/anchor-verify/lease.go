@@ -47,7 +47,7 @@ record is missing from the end, and that no second history exists.`,
 			return err
 		}
 		if options.Log == nil {
-			debug.SetGCPercent(400) // The live heap is tiny, so the default collects hundreds of times.
+			debug.SetGCPercent(200) // The live heap is tiny, so the default collects hundreds of times.
 		}
 		options.Keys, options.Floors, options.At = append(options.Keys, trust.LeaseKeys...), trust.WCM.Floors, c.now()
 		options.Weights, options.Manifest = cmp.Or(options.Weights, trust.WCM.Weights), cmp.Or(options.Manifest, trust.WCM.Manifest)
