@@ -1,7 +1,9 @@
 package ingest
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"testing"
 
 	"github.com/anchord/anchord/log/entry"
@@ -18,7 +20,13 @@ func FuzzAuthenticate(f *testing.F) {
 	}
 	ticket := openTicket(f)
 	f.Fuzz(func(t *testing.T, body []byte) {
+		body = bytes.Clone(body)
 		objects, err := ticket.authenticate(t.Context(), body)
+		refusal := fmt.Sprint(err)
+		clear(body) // The server reuses it for another submitter's request.
+		if fmt.Sprint(err) != refusal {
+			t.Errorf("%q keeps part of the body", refusal)
+		}
 		if _, named := errors.AsType[*entry.ItemError](err); err != nil && !named && !errors.Is(err, ErrTooLarge) {
 			t.Errorf("no item is named: %v", err)
 		}
