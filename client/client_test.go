@@ -21,6 +21,7 @@ import (
 
 	"github.com/anchord/anchord/client"
 	"github.com/anchord/anchord/internal/memlog"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/internal/testlog"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/entry"
@@ -30,19 +31,19 @@ import (
 func through(t *testing.T, proxy func(w http.ResponseWriter, body []byte, forward func([]byte) (int, []byte))) *client.Client {
 	real := testlog.New(t)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		proxy(w, memlog.Must(io.ReadAll(r.Body)), func(body []byte) (int, []byte) {
-			request := memlog.Must(http.NewRequest(r.Method, real.URL+r.URL.Path, bytes.NewReader(body)))
+		proxy(w, must.Get(io.ReadAll(r.Body)), func(body []byte) (int, []byte) {
+			request := must.Get(http.NewRequest(r.Method, real.URL+r.URL.Path, bytes.NewReader(body)))
 			request.Header = r.Header
 			response, err := real.Client.HTTP.Do(request)
 			if err != nil {
 				return http.StatusBadGateway, nil
 			}
 			defer response.Body.Close()
-			return response.StatusCode, memlog.Must(io.ReadAll(response.Body))
+			return response.StatusCode, must.Get(io.ReadAll(response.Body))
 		})
 	}))
 	t.Cleanup(server.Close)
-	c := memlog.Must(client.New(server.URL + "/"))
+	c := must.Get(client.New(server.URL + "/"))
 	c.Token, c.Policy = real.Client.Token, real.Client.Policy
 	return c
 }
@@ -141,7 +142,7 @@ func TestOnlyAnonymousReadsFollowARedirect(t *testing.T) {
 	defer elsewhere.Close()
 	server := httptest.NewServer(http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect))
 	defer server.Close()
-	c := memlog.Must(client.New(server.URL))
+	c := must.Get(client.New(server.URL))
 	c.Token, c.AuditToken = "secret", "secret"
 	_, submitErr := c.Submit(t.Context(), testlog.Objects(t, testlog.Records(t, "a", 1)...))
 	_, objectErr := c.Object(t.Context(), 0)
@@ -160,7 +161,7 @@ func TestAnEndlessAnswerIsCutOff(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	if _, err := memlog.Must(client.New(server.URL)).Checkpoint(t.Context()); err == nil || !strings.Contains(err.Error(), "longer than") {
+	if _, err := must.Get(client.New(server.URL)).Checkpoint(t.Context()); err == nil || !strings.Contains(err.Error(), "longer than") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -174,20 +175,20 @@ func TestReceiptsFile(t *testing.T) {
 	l, path := testlog.New(t), filepath.Join(t.TempDir(), "receipts")
 	records := testlog.Records(t, "a", 3)
 	receipts := l.Submit(t, records...)
-	memlog.Must(0, client.AppendReceipts(path, receipts[:2]))
-	line := string(memlog.Must(os.ReadFile(path)))
+	must.Get(0, client.AppendReceipts(path, receipts[:2]))
+	line := string(must.Get(os.ReadFile(path)))
 	if strings.Count(line, "checkpoint") != 1 {
 		t.Errorf("the checkpoint is repeated in %s", line)
 	}
 	for cut := 1; cut < len(line)-1; cut += 97 { // A crash may tear a line anywhere, even the first.
-		memlog.Must(0, os.WriteFile(path, []byte(line[:cut]), 0o600))
-		memlog.Must(0, client.AppendReceipts(path, receipts[2:]))
-		if indices, torn, err := readAll(string(memlog.Must(os.ReadFile(path)))); !slices.Equal(indices, []uint64{2}) || torn != 1 || err != nil {
+		must.Get(0, os.WriteFile(path, []byte(line[:cut]), 0o600))
+		must.Get(0, client.AppendReceipts(path, receipts[2:]))
+		if indices, torn, err := readAll(string(must.Get(os.ReadFile(path)))); !slices.Equal(indices, []uint64{2}) || torn != 1 || err != nil {
 			t.Fatalf("cut at %d: got %v, %d torn, %v", cut, indices, torn, err)
 		}
 	}
 	var indented bytes.Buffer
-	memlog.Must(0, json.Indent(&indented, []byte(line), "", "  "))
+	must.Get(0, json.Indent(&indented, []byte(line), "", "  "))
 	answer := strings.Replace(line, `"format":"anchord-receipts/v1",`, "", 1)
 	for _, text := range []string{answer, "\ufeff" + strings.ReplaceAll(line, "\n", "\r\n\r\n"), indented.String()} {
 		if indices, _, err := readAll(text); !slices.Equal(indices, []uint64{0, 1}) || err != nil {
@@ -203,8 +204,8 @@ func TestReceiptsFile(t *testing.T) {
 			t.Errorf("got %v, want %q", err, cause)
 		}
 	}
-	fetched := memlog.Must(l.Client.Receipt(t.Context(), 1))
-	tree := memlog.Must(l.Client.Policy.Verify(fetched.Checkpoint))
+	fetched := must.Get(l.Client.Receipt(t.Context(), 1))
+	tree := must.Get(l.Client.Policy.Verify(fetched.Checkpoint))
 	if _, err := fetched.Verify(tree.Checkpoint, testlog.Objects(t, records[1])[0]); err != nil {
 		t.Error(err)
 	}

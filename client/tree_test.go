@@ -13,6 +13,7 @@ import (
 	"github.com/anchord/anchord/client"
 	"github.com/anchord/anchord/internal/liar"
 	"github.com/anchord/anchord/internal/memlog"
+	"github.com/anchord/anchord/internal/must"
 )
 
 // replayed reads a tree, demands that every leaf it is handed be the true one, and counts them.
@@ -21,7 +22,7 @@ func replayed(t *testing.T, l *liar.Log, c *client.Client, size uint64) (count u
 		if err != nil {
 			return count, err
 		}
-		for i, leaf := range memlog.Must(l.Leaves(t.Context(), count, count+uint64(len(bundle.Leaves)))) {
+		for i, leaf := range must.Get(l.Leaves(t.Context(), count, count+uint64(len(bundle.Leaves)))) {
 			if !bytes.Equal(leaf, bundle.Leaves[i]) {
 				t.Fatalf("size %d: a forged entry %d was handed out", size, count+uint64(i))
 			}
@@ -48,7 +49,7 @@ func TestNoForgedTileIsAccepted(t *testing.T) {
 		}
 		server := httptest.NewServer(&forger)
 		defer server.Close()
-		count, err = replayed(t, l, memlog.Must(client.New(server.URL)), size)
+		count, err = replayed(t, l, must.Get(client.New(server.URL)), size)
 		return fetched, count, err
 	}
 	for _, size := range []uint64{0, 1, 2, 3, 255, 256, 257, 511, 512, 513, 800, l.Size()} {
@@ -88,7 +89,7 @@ func TestTilesAsOtherServersGiveThem(t *testing.T) {
 		_, _ = plain.Body.WriteTo(compressed)
 	}))
 	defer server.Close()
-	c := memlog.Must(client.New(server.URL))
+	c := must.Get(client.New(server.URL))
 	if count, err := replayed(t, l, c, 100); count != 100 || err != nil {
 		t.Errorf("read %d, then %v", count, err)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/anchord/anchord/internal/canon"
 	"github.com/anchord/anchord/internal/edsig"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/wcm"
 )
 
@@ -61,13 +62,6 @@ func NewAttempt(name string, start time.Time) *Attempt {
 	}
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // Writer returns a writer at the start of the attempt's lease.
 func (a *Attempt) Writer() *wcm.LeaseWriter {
 	return &wcm.LeaseWriter{Key: a.RecordKey, WeightsHash: a.Weights, ManifestHash: a.Manifest, LeaseID: wcm.LeaseID(a.Nonce)}
@@ -77,10 +71,10 @@ func (a *Attempt) Writer() *wcm.LeaseWriter {
 // reaches the boundary, wipes its key and terminates.
 func (a *Attempt) Lease(renewals int, boundary wcm.Event) [][]byte {
 	writer, at := a.Writer(), a.Start
-	records := [][]byte{must(writer.Next(wcm.LeaseStarted, at, a.Detail))}
+	records := [][]byte{must.Get(writer.Next(wcm.LeaseStarted, at, a.Detail))}
 	for range renewals {
 		at = at.Add(Step)
-		records = append(records, must(writer.Next(wcm.RenewalSucceeded, at, "")))
+		records = append(records, must.Get(writer.Next(wcm.RenewalSucceeded, at, "")))
 	}
 	wait, reason := Step, `{"reason":"serving image revoked"}`
 	if boundary == wcm.LapseDetected {
@@ -88,16 +82,16 @@ func (a *Attempt) Lease(renewals int, boundary wcm.Event) [][]byte {
 	}
 	at = at.Add(wait)
 	return append(records,
-		must(writer.Next(boundary, at, reason)),
-		must(writer.Next(wcm.WipeRequested, at, reason)),
-		must(writer.Next(wcm.WipeCompleted, at.Add(time.Second), "")),
-		must(writer.Next(wcm.ProcessTerminated, at.Add(time.Second), "")))
+		must.Get(writer.Next(boundary, at, reason)),
+		must.Get(writer.Next(wcm.WipeRequested, at, reason)),
+		must.Get(writer.Next(wcm.WipeCompleted, at.Add(time.Second), "")),
+		must.Get(writer.Next(wcm.ProcessTerminated, at.Add(time.Second), "")))
 }
 
 // Sweep returns a sweep of 256 MiB that answers nonce.
 func (a *Attempt) Sweep(nonce string, aliased bool) []byte {
 	const pageSize, pages = 4096, 65536
-	return must(wcm.SignSweep(a.SweepKey, wcm.Sweep{
+	return must.Get(wcm.SignSweep(a.SweepKey, wcm.Sweep{
 		Nonce: nonce, Range: wcm.Range{Start: 0x7f0000000000, Length: pages * pageSize}, PageSize: pageSize,
 		PagesWritten: pages, PagesRead: pages, Aliased: aliased, ReadbackHash: wcm.Digest(sum("readback " + nonce)),
 	}))
@@ -121,12 +115,12 @@ func (a *Attempt) Renewal(n int, failedGate string) (decision, evidence []byte) 
 	issued := a.Start.Add(time.Duration(n)*Step - time.Second)
 	renewal := wcm.Renewal{
 		Renewed: failedGate == "", WeightsHash: a.Weights, ManifestHash: a.Manifest, NonceHash: wcm.NonceHash(nonce),
-		EvidenceHash: must(wcm.ParseEvidence(must(canon.Parse(evidence)))).Hash, IssuedAt: issued, ExpiresAt: issued.Add(30 * time.Second),
+		EvidenceHash: must.Get(wcm.ParseEvidence(must.Get(canon.Parse(evidence)))).Hash, IssuedAt: issued, ExpiresAt: issued.Add(30 * time.Second),
 	}
 	for _, name := range wcm.RequiredGates() {
 		renewal.Gates = append(renewal.Gates, wcm.Gate{Name: name, Passed: name != failedGate})
 	}
-	return must(wcm.SignRenewal(a.BrokerKey, renewal)), evidence
+	return must.Get(wcm.SignRenewal(a.BrokerKey, renewal)), evidence
 }
 
 // Trust returns a trust file that pins the attempt's keys.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/anchord/anchord/internal/edsig"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/snp"
 	"github.com/anchord/anchord/snp/snptest"
 	"github.com/anchord/anchord/wcm"
@@ -20,7 +21,7 @@ func (a *Attempt) RunOn(chip *snptest.Chip) {
 	copy(guest.ReportData[len(binding):], binding[:])
 	a.Quote = func(nonce string) []byte {
 		transportKey := sum("transport " + nonce)
-		return chip.WCMQuote(guest, must(hex.DecodeString(nonce)), transportKey[:])
+		return chip.WCMQuote(guest, must.Get(hex.DecodeString(nonce)), transportKey[:])
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/wcm"
 )
 
@@ -45,5 +46,5 @@ func CheckedIn() Files {
 
 func indented(value []byte) []byte {
 	var out bytes.Buffer
-	return append(must(&out, json.Indent(&out, value, "", "  ")).Bytes(), '\n')
+	return append(must.Get(&out, json.Indent(&out, value, "", "  ")).Bytes(), '\n')
 }

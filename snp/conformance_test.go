@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/internal/sharedtest"
 	"github.com/anchord/anchord/snp"
 )
@@ -72,10 +73,10 @@ func (c vector) inputs() (snp.Evidence, snp.Expected) {
 		e.Quote = &snp.Quote{Message: c.read(c.Files.Quote), Signature: c.read(c.Files.Signature), PCRs: c.read(c.Files.PCRs)}
 	}
 	if c.Nonce != "" {
-		want.Nonce = must(hex.DecodeString(c.Nonce))
+		want.Nonce = must.Get(hex.DecodeString(c.Nonce))
 	}
 	if c.ReportData != "" {
-		want.ReportData = (*[64]byte)(must(hex.DecodeString(c.ReportData)))
+		want.ReportData = (*[64]byte)(must.Get(hex.DecodeString(c.ReportData)))
 	}
 	return e, want
 }
@@ -102,7 +103,7 @@ func TestVectorsGetTheirVerdictForTheirReason(t *testing.T) {
 			if c.Root != "" {
 				config.Roots = files(c.read(c.Root))
 			}
-			verifier := must(snp.NewVerifier(config))
+			verifier := must.Get(snp.NewVerifier(config))
 			e, expected := c.inputs()
 			want := strings.TrimSpace(c.Expected + " " + cmp.Or(checkNames[c.Reason], strings.ReplaceAll(c.Reason, "_", " ")))
 			for range 2 { // The second time, from the cache.
@@ -131,7 +132,7 @@ func TestDocumentedPolicyOnRealHardware(t *testing.T) {
 	if !strings.Contains(string(read("../docs/snp.md")), "```yaml\n"+string(policy)+"```") {
 		t.Error("docs/snp.md does not show the sample policy")
 	}
-	verifier := must(snp.NewVerifier(snp.Config{Roots: []snp.File{snp.AMDRoots()}, Policy: must(snp.ParsePolicy(policy))}))
+	verifier := must.Get(snp.NewVerifier(snp.Config{Roots: []snp.File{snp.AMDRoots()}, Policy: must.Get(snp.ParsePolicy(policy))}))
 	for name, c := range captures(t) {
 		e, expected := c.inputs()
 		report, a, err := verifier.Verify(e, expected)
@@ -145,7 +146,7 @@ func TestDocumentedPolicyOnRealHardware(t *testing.T) {
 }
 
 func TestTrusteeEvidence(t *testing.T) {
-	verifier := must(snp.NewVerifier(snp.Config{Roots: []snp.File{snp.AMDRoots()}}))
+	verifier := must.Get(snp.NewVerifier(snp.Config{Roots: []snp.File{snp.AMDRoots()}}))
 	all := captures(t)
 	for _, name := range []string{"azure-milan-v2", "azure-milan-v3", "azure-genoa-v3"} {
 		c := all[name]

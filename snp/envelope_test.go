@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/snp"
 	"github.com/anchord/anchord/snp/snptest"
 )
@@ -119,7 +120,7 @@ func newClaim(azure bool) *claim {
 	if azure {
 		extraData := sha256.Sum256(c.nonce)
 		hcl, quote := chip().Azure(snptest.Guest{}, extraData[:], [32]byte{})
-		c.platform, c.raw = "azure-cvm-sev-snp", must(json.Marshal(map[string]any{
+		c.platform, c.raw = "azure-cvm-sev-snp", must.Get(json.Marshal(map[string]any{
 			"v": 1, "snp_report": hcl[32:1216], "runtime_data": hcl[1236:], "quote_msg": quote.Message, "quote_sig": quote.Signature, "vcek_chain_pem": chip().Chain}))
 	}
 	return c
@@ -166,11 +167,11 @@ func TestApprovedHashes(t *testing.T) {
 		return snp.NewVerifier(snp.Config{Roots: files(milan().Root), ApprovedBundles: []string{bundle}, ApprovedCatalogs: []string{catalog}})
 	}
 	c := newClaim(false)
-	expect(t, "PASS", must(approving("sha256:"+bundle, strings.ToUpper(catalog))), evidence(c.sign()), snp.Expected{})
-	expect(t, "FAIL approval", must(approving(catalog, catalog)), evidence(c.sign()), snp.Expected{})
-	expect(t, "FAIL approval", must(approving(bundle, bundle)), evidence(c.sign()), snp.Expected{})
+	expect(t, "PASS", must.Get(approving("sha256:"+bundle, strings.ToUpper(catalog))), evidence(c.sign()), snp.Expected{})
+	expect(t, "FAIL approval", must.Get(approving(catalog, catalog)), evidence(c.sign()), snp.Expected{})
+	expect(t, "FAIL approval", must.Get(approving(bundle, bundle)), evidence(c.sign()), snp.Expected{})
 	// Taking the report out of its claim must not get round the list.
-	expect(t, "UNKNOWN approval", must(approving(bundle, bundle)), evidence(c.raw, chip().Chain), snp.Expected{})
+	expect(t, "UNKNOWN approval", must.Get(approving(bundle, bundle)), evidence(c.raw, chip().Chain), snp.Expected{})
 	for _, bad := range []string{"", "aa", "sha384:" + bundle, "md5:" + bundle} {
 		if _, err := approving(bad, catalog); err == nil {
 			t.Errorf("%q is accepted", bad)

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/snp"
 	"github.com/anchord/anchord/snp/snptest"
 	"github.com/anchord/anchord/verdict"
@@ -19,14 +20,7 @@ var (
 	chip  = sync.OnceValue(func() *snptest.Chip { return milan().NewChip(snp.VCEK, level) })
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func read(path string) []byte { return must(os.ReadFile(path)) }
+func read(path string) []byte { return must.Get(os.ReadFile(path)) }
 
 func files(contents ...[]byte) (all []snp.File) {
 	for _, data := range contents {
@@ -39,9 +33,9 @@ func files(contents ...[]byte) (all []snp.File) {
 func trusting(policy string, held ...[]byte) *snp.Verifier {
 	config := snp.Config{Roots: files(milan().Root), Endorsements: files(held...)}
 	if policy != "" {
-		config.Policy = must(snp.ParsePolicy([]byte(policy)))
+		config.Policy = must.Get(snp.ParsePolicy([]byte(policy)))
 	}
-	return must(snp.NewVerifier(config))
+	return must.Get(snp.NewVerifier(config))
 }
 
 func evidence(data []byte, endorsements ...[]byte) snp.Evidence {

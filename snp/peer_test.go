@@ -12,6 +12,7 @@ import (
 	sevverify "github.com/google/go-sev-guest/verify"
 	"github.com/google/go-sev-guest/verify/testdata"
 
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/snp"
 	"github.com/anchord/anchord/verdict"
 )
@@ -32,8 +33,8 @@ func peerVerify(report, vcek []byte) (*sevsnp.Report, error) {
 
 // peerCapture is the real Milan debug guest that go-sev-guest ships.
 func peerCapture() (*snp.Verifier, []byte) {
-	config := snp.Config{Roots: []snp.File{snp.AMDRoots()}, Policy: must(snp.ParsePolicy([]byte("allow_debug: true")))}
-	return must(snp.NewVerifier(config)), testdata.AttestationBytes[:snp.ReportSize]
+	config := snp.Config{Roots: []snp.File{snp.AMDRoots()}, Policy: must.Get(snp.ParsePolicy([]byte("allow_debug: true")))}
+	return must.Get(snp.NewVerifier(config)), testdata.AttestationBytes[:snp.ReportSize]
 }
 
 func TestPeerAgreesOnAChangedCapture(t *testing.T) {
@@ -92,8 +93,8 @@ func BenchmarkReport(b *testing.B) {
 		}
 	})
 	b.Run("p384", func(b *testing.B) {
-		key := must(x509.ParseCertificate(testdata.VcekBytes)).PublicKey.(*ecdsa.PublicKey)
-		signature := must(abi.ReportToSignatureDER(report))
+		key := must.Get(x509.ParseCertificate(testdata.VcekBytes)).PublicKey.(*ecdsa.PublicKey)
+		signature := must.Get(abi.ReportToSignatureDER(report))
 		for b.Loop() {
 			if digest := sha512.Sum384(abi.SignedComponent(report)); !ecdsa.VerifyASN1(key, digest[:], signature) {
 				b.Fatal("the signature does not verify")
@@ -102,7 +103,7 @@ func BenchmarkReport(b *testing.B) {
 	})
 	b.Run("go-sev-guest", func(b *testing.B) {
 		for b.Loop() {
-			must(peerVerify(report, testdata.VcekBytes))
+			must.Get(peerVerify(report, testdata.VcekBytes))
 		}
 	})
 	b.Run("new-verifier", func(b *testing.B) {

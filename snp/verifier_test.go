@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-sev-guest/abi"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/snp"
 	"github.com/anchord/anchord/snp/snptest"
 )
@@ -53,13 +54,13 @@ func TestTurinAndForeignRoots(t *testing.T) {
 	for _, signer := range []snp.Signer{snp.VCEK, snp.VLEK} {
 		c := turin.NewChip(signer, tcb)
 		e := evidence(c.Report(snptest.Guest{}), c.Chain, turin.Root)
-		a := expect(t, "PASS", must(snp.NewVerifier(snp.Config{Roots: files(milan().Root, turin.Root)})), e, snp.Expected{})
+		a := expect(t, "PASS", must.Get(snp.NewVerifier(snp.Config{Roots: files(milan().Root, turin.Root)})), e, snp.Expected{})
 		if a.Product != "Turin" || a.Signer != signer || a.TCB != tcb || a.LaunchTCB != tcb {
 			t.Errorf("%+v", a)
 		}
 		expect(t, "FAIL chain", trusting("", turin.Root), e, snp.Expected{})
-		expect(t, "FAIL chain", must(snp.NewVerifier(snp.Config{Roots: []snp.File{snp.AMDRoots()}})), e, snp.Expected{})
-		expect(t, "UNKNOWN root", must(snp.NewVerifier(snp.Config{Roots: files(c.Chain)})), e, snp.Expected{})
+		expect(t, "FAIL chain", must.Get(snp.NewVerifier(snp.Config{Roots: []snp.File{snp.AMDRoots()}})), e, snp.Expected{})
+		expect(t, "UNKNOWN root", must.Get(snp.NewVerifier(snp.Config{Roots: files(c.Chain)})), e, snp.Expected{})
 	}
 	// Another root's CRL lists the same serial number, and says nothing of ours.
 	e := evidence(chip().Report(snptest.Guest{}), chip().Chain, turin.CRL(snptest.NotAfter, snp.VCEK))
@@ -129,15 +130,15 @@ func table() []byte {
 	var entries, bodies []byte
 	for i, guid := range []string{abi.ExtraPlatformInfoGUID, abi.VcekGUID, abi.AskGUID} {
 		body := append([][]byte{[]byte("not a certificate")}, chainDER()...)[i]
-		entries = append(entries, must(hex.DecodeString(strings.ReplaceAll(guid, "-", "")))...)
-		entries = must(binary.Append(entries, binary.LittleEndian, []uint32{uint32(4*24 + len(bodies)), uint32(len(body))}))
+		entries = append(entries, must.Get(hex.DecodeString(strings.ReplaceAll(guid, "-", "")))...)
+		entries = must.Get(binary.Append(entries, binary.LittleEndian, []uint32{uint32(4*24 + len(bodies)), uint32(len(body))}))
 		bodies = append(bodies, body...)
 	}
 	return slices.Concat(entries, make([]byte, 24), bodies, make([]byte, 100))
 }
 
 func utf16(text []byte) []byte {
-	return must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(text))
+	return must.Get(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(text))
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -206,7 +207,7 @@ func TestDamageAndLimits(t *testing.T) {
 func FuzzVerify(f *testing.F) {
 	// The samples are the same in every process, as fuzzing needs.
 	sample := func(name string) []byte { return read("../samples/snp/" + name) }
-	verifier := must(snp.NewVerifier(snp.Config{Roots: files(sample("root.pem")), Endorsements: files(sample("chain.pem"))}))
+	verifier := must.Get(snp.NewVerifier(snp.Config{Roots: files(sample("root.pem")), Endorsements: files(sample("chain.pem"))}))
 	report, quote := sample("report.bin"), &snp.Quote{Message: sample("azure-quote.msg"), Signature: sample("azure-quote.sig")}
 	for _, seed := range [][]byte{report, slices.Concat(report, table()), sample("azure-hcl.bin"), sample("chain.pem"), sample("root.crl"), table(),
 		chip().WCMAzureQuote(snptest.Guest{}, make([]byte, 32), nil, [32]byte{}), newClaim(true).sign(),

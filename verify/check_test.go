@@ -19,6 +19,7 @@ import (
 
 	"github.com/anchord/anchord/internal/canon"
 	"github.com/anchord/anchord/internal/edsig"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/samples"
 	"github.com/anchord/anchord/snp"
 	"github.com/anchord/anchord/snp/snptest"
@@ -32,13 +33,6 @@ var casePKI = sync.OnceValues(func() (*snptest.PKI, *snptest.Chip) {
 	return pki, pki.NewChip(snp.VCEK, snp.TCB{})
 })
 
-func surely[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 var measurementPolicy = fmt.Sprintf("  policy: {measurements: [%x]}\n", samples.Measurement)
 
 // caseTrust pins the test root. Its settings carry on from the snp section.
@@ -49,7 +43,7 @@ func caseTrust(t testing.TB, settings string) *verify.Trust {
 	if err := files.Write(dir); err != nil {
 		t.Fatal(err)
 	}
-	return surely(verify.LoadTrust(filepath.Join(dir, "trust.yaml")))
+	return must.Get(verify.LoadTrust(filepath.Join(dir, "trust.yaml")))
 }
 
 func onHardware(name string, start time.Time) *samples.Attempt {
@@ -97,8 +91,8 @@ func relaunched(a *samples.Attempt) *samples.Attempt {
 	quote := a.Quote
 	a.Quote = func(nonce string) []byte {
 		data := quote(nonce)
-		encoded := surely(canon.Parse(data)).Get("quote_b64").Text
-		report := surely(base64.StdEncoding.DecodeString(encoded))
+		encoded := must.Get(canon.Parse(data)).Get("quote_b64").Text
+		report := must.Get(base64.StdEncoding.DecodeString(encoded))
 		report[0x140] = 1
 		chip.Sign(report)
 		return bytes.Replace(data, []byte(encoded), []byte(base64.StdEncoding.EncodeToString(report)), 1)
@@ -134,13 +128,13 @@ func TestSplicedAttemptsNeverPass(t *testing.T) {
 					}
 				}
 				taken := bits.OnesCount(choice)
-				report := surely(checkFiles(c.trust, files, verify.CheckOptions{}))
+				report := must.Get(checkFiles(c.trust, files, verify.CheckOptions{}))
 				if whole := taken == 0 || taken == len(names); whole != (report.Verdict() == verdict.Pass) {
 					t.Fatalf("with %07b of %s, last first, from the other attempt:\n%s", choice, names, report)
 				}
 			}
 			for _, name := range names {
-				report := surely(checkFiles(c.trust, changed(ours, samples.Files{"extra.json": theirs[name]}), verify.CheckOptions{Nonce: a.Nonce}))
+				report := must.Get(checkFiles(c.trust, changed(ours, samples.Files{"extra.json": theirs[name]}), verify.CheckOptions{Nonce: a.Nonce}))
 				if report.Verdict() == verdict.Pass {
 					t.Errorf("with the other attempt's %s added:\n%s", name, report)
 				}
@@ -154,9 +148,9 @@ func TestCheckVerdicts(t *testing.T) {
 	_, chip := casePKI()
 	whole := caseParts(a)
 	release := changed(whole, samples.Files{"grant.json": nil, "granted.json": nil, "denial.json": nil, "denied.json": nil})
-	pins, nonce := string(a.Trust()), surely(hex.DecodeString(a.Nonce))
+	pins, nonce := string(a.Trust()), must.Get(hex.DecodeString(a.Nonce))
 	records := a.Lease(1, wcm.RevocationDetected)
-	bareReport := surely(base64.StdEncoding.DecodeString(surely(canon.Parse(chip.WCMQuote(snptest.Guest{}, nonce, nil))).Get("quote_b64").Text))
+	bareReport := must.Get(base64.StdEncoding.DecodeString(must.Get(canon.Parse(chip.WCMQuote(snptest.Guest{}, nonce, nil))).Get("quote_b64").Text))
 	leaseOf := func(change func(*samples.Attempt)) []byte {
 		other := *a
 		change(&other)
@@ -167,7 +161,7 @@ func TestCheckVerdicts(t *testing.T) {
 	}
 	busy, busyEvidence := a.Renewal(2, "key_available")
 	_, firstEvidence := a.Renewal(1, "")
-	renewalNonce := surely(wcm.ParseEvidence(surely(canon.Parse(firstEvidence)))).Nonce
+	renewalNonce := must.Get(wcm.ParseEvidence(must.Get(canon.Parse(firstEvidence)))).Nonce
 	twiceRenewed := samples.Array(a.Lease(2, wcm.LapseDetected))
 
 	for _, c := range []struct {
@@ -235,7 +229,7 @@ func TestCheckVerdicts(t *testing.T) {
 func TestManifestTiesItsTwoHashes(t *testing.T) {
 	a := onHardware("a", samples.Start)
 	text := fmt.Appendf(nil, `{"weights_hash":%q,"release_policy":{},"custody":{"attestation_cadence":"1m"},"signatures":[{"by":"builder"}]}`, a.Weights)
-	manifest := surely(wcm.ParseManifest(surely(canon.Parse(text))))
+	manifest := must.Get(wcm.ParseManifest(must.Get(canon.Parse(text))))
 	a.Manifest = manifest.Identity
 	files := caseParts(a)
 	a.Manifest = manifest.WholeHash
@@ -265,7 +259,7 @@ func TestBundleHasEvidenceAndNoTrust(t *testing.T) {
 	if err != nil || basis.WriteBundle(&saved) != nil {
 		t.Fatal(err)
 	}
-	bundle := surely(verify.ParseBundle(saved.Bytes()))
+	bundle := must.Get(verify.ParseBundle(saved.Bytes()))
 	for _, file := range bundle.Files {
 		if file.Name == "trust.yaml" || file.Name == "token" || bytes.Contains(file.Data, []byte("PRIVATE")) {
 			t.Errorf("the bundle has %s", file.Name)
@@ -303,7 +297,7 @@ func FuzzCheck(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, _ = verify.ParseBundle(data)
 		report, err := checkFiles(trust, changed(files, samples.Files{"fuzzed.json": data}), verify.CheckOptions{})
-		if signature := surely(canon.Parse(lease[5])).Get("signature_b64url").Text; err == nil && report.Verdict() == verdict.Pass &&
+		if signature := must.Get(canon.Parse(lease[5])).Get("signature_b64url").Text; err == nil && report.Verdict() == verdict.Pass &&
 			!bytes.Contains(data, []byte(signature)) && !bytes.Contains(data, []byte(`\u`)) {
 			t.Errorf("a lease with no termination passes:\n%s", report)
 		}
@@ -312,8 +306,8 @@ func FuzzCheck(f *testing.F) {
 
 func BenchmarkCheck(b *testing.B) {
 	for b.Loop() {
-		trust := surely(verify.LoadTrust("../samples/case-trust.yaml"))
-		report, _, err := verify.Check(b.Context(), trust, surely(verify.ReadCase("../samples/case")), verify.CheckOptions{})
+		trust := must.Get(verify.LoadTrust("../samples/case-trust.yaml"))
+		report, _, err := verify.Check(b.Context(), trust, must.Get(verify.ReadCase("../samples/case")), verify.CheckOptions{})
 		if err != nil || report.Verdict() != verdict.Pass {
 			b.Fatal(report, err)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/anchord/anchord/client"
 	"github.com/anchord/anchord/internal/liar"
 	"github.com/anchord/anchord/internal/memlog"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/verdict"
 	"github.com/anchord/anchord/verify"
@@ -31,7 +32,7 @@ func TestInclusion(t *testing.T) {
 	}
 	resigned := func(edit func(*checkpoint.Note)) receipts {
 		return second(func(r *client.Receipt) {
-			note := surely(checkpoint.ParseUnverified(r.Checkpoint))
+			note := must.Get(checkpoint.ParseUnverified(r.Checkpoint))
 			edit(&note)
 			r.Checkpoint = note.Marshal()
 		})
@@ -82,7 +83,7 @@ func TestConsistency(t *testing.T) {
 	}
 	online, keyOnly := logOf(one), &verify.Log{Policy: one.Policy}
 	for _, size := range []uint64{0, 1, 3, 4, 7, 255, 256, 257, 300} {
-		proof := surely(online.Client.Consistency(t.Context(), size, 300))
+		proof := must.Get(online.Client.Consistency(t.Context(), size, 300))
 		for _, old := range []*liar.Log{one, other} {
 			want := verdict.Pass
 			if old == other && size > 3 {
@@ -94,7 +95,7 @@ func TestConsistency(t *testing.T) {
 				t.Fatalf("from size %d, want %s:\n%v\n%v", size, want, report, byProof)
 			}
 			if fork != nil {
-				report, _ = keyOnly.Fork(t.Context(), surely(checkpoint.ParseFork(fork.Marshal())), afterLease)
+				report, _ = keyOnly.Fork(t.Context(), must.Get(checkpoint.ParseFork(fork.Marshal())), afterLease)
 				reported(t, verdict.Fail, "the log forked")(report, nil)
 			}
 		}

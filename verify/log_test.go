@@ -15,6 +15,7 @@ import (
 	"github.com/anchord/anchord/internal/edsig"
 	"github.com/anchord/anchord/internal/liar"
 	"github.com/anchord/anchord/internal/memlog"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/history"
@@ -45,14 +46,14 @@ func strangersLease(name string) [][]byte {
 
 func logOf(l *liar.Log) *verify.Log { return &verify.Log{Policy: l.Policy, Client: l.Client()} }
 
-func leafOf(object []byte) entry.Leaf { return surely(entry.ParseObject(object)).Leaf }
+func leafOf(object []byte) entry.Leaf { return must.Get(entry.ParseObject(object)).Leaf }
 
 // offline returns the log as a verifier has it from a saved history.
 func offline(online *verify.Log) *verify.Log {
 	var saved bytes.Buffer
 	_ = verify.WriteHistories(&saved, online.Histories)
 	copied := *online
-	copied.Client, copied.Histories = nil, surely(verify.ParseHistories(saved.Bytes()))
+	copied.Client, copied.Histories = nil, must.Get(verify.ParseHistories(saved.Bytes()))
 	return &copied
 }
 
@@ -187,7 +188,7 @@ func TestDishonestLogsGetNoPass(t *testing.T) {
 		}, verdict.Fail, "not of the runtime"},
 		"signs nothing": {func(l *liar.Log) {
 			l.Edit = func(h *history.History) {
-				note := surely(checkpoint.ParseUnverified([]byte(h.Checkpoint)))
+				note := must.Get(checkpoint.ParseUnverified([]byte(h.Checkpoint)))
 				note.Signatures = note.Signatures[1:]
 				h.Checkpoint = string(note.Marshal())
 			}
@@ -209,10 +210,10 @@ func TestDishonestLogsGetNoPass(t *testing.T) {
 func auditedState(t *testing.T, l *liar.Log) *audit.State {
 	t.Helper()
 	dir := t.TempDir()
-	auditor := surely(audit.Open(audit.Config{Policy: l.Policy, Client: l.Client(), StateDir: dir}))
+	auditor := must.Get(audit.Open(audit.Config{Policy: l.Policy, Client: l.Client(), StateDir: dir}))
 	defer auditor.Close()
-	surely(auditor.Run(t.Context(), l.Now))
-	return surely(audit.ReadState(dir, l.Policy))
+	must.Get(auditor.Run(t.Context(), l.Now))
+	return must.Get(audit.ReadState(dir, l.Policy))
 }
 
 func TestAnAuditVouchesForSeals(t *testing.T) {
@@ -362,11 +363,11 @@ func TestTrustFileNamesTheLog(t *testing.T) {
 		}
 		return trust.OpenLog(override)
 	}
-	log := surely(open("log: {policy: policy, max_age: 5m, max_delay: off}", verify.LogTrust{MaxAge: verify.Limit(time.Hour)}))
+	log := must.Get(open("log: {policy: policy, max_age: 5m, max_delay: off}", verify.LogTrust{MaxAge: verify.Limit(time.Hour)}))
 	if log.Client == nil || log.MaxAge.Or(0) != time.Hour || log.MaxDelay != verify.Off {
 		t.Errorf("got %+v", log)
 	}
-	if log := surely(open("", verify.LogTrust{})); log != nil {
+	if log := must.Get(open("", verify.LogTrust{})); log != nil {
 		t.Errorf("no settings gave %+v", log)
 	}
 	for settings, text := range map[string]string{
@@ -386,10 +387,10 @@ func TestTrustFileNamesTheLog(t *testing.T) {
 func FuzzSavedHistory(f *testing.F) {
 	online := logOf(liar.New(f, afterLease).Anchor(wholeLease...).Seal())
 	check := func(log *verify.Log) *verdict.Report {
-		return surely(verify.Lease(context.Background(), jsonLines(wholeLease[:3]), verify.LeaseOptions{Keys: runtimeKeys, Prefix: true, Cadence: time.Hour, Log: log, At: afterLease}))
+		return must.Get(verify.Lease(context.Background(), jsonLines(wholeLease[:3]), verify.LeaseOptions{Keys: runtimeKeys, Prefix: true, Cadence: time.Hour, Log: log, At: afterLease}))
 	}
 	check(online)
-	f.Add(surely(online.Histories[0].Marshal()))
+	f.Add(must.Get(online.Histories[0].Marshal()))
 	f.Fuzz(func(t *testing.T, saved []byte) {
 		if histories, err := verify.ParseHistories(saved); err == nil {
 			if report := check(&verify.Log{Policy: online.Policy, Histories: histories}); report.Verdict() == verdict.Pass {

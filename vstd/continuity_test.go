@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/vstd"
 	"github.com/anchord/anchord/vstd/emulator"
 )
@@ -167,7 +168,7 @@ func BenchmarkRecord(b *testing.B) {
 			b.SetBytes(int64(len(file)))
 			b.ReportAllocs()
 			for b.Loop() {
-				if result := verifier.Verify(must(vstd.Parse(file))); len(result.Problems) > 0 {
+				if result := verifier.Verify(must.Get(vstd.Parse(file))); len(result.Problems) > 0 {
 					b.Fatal(result.Problems)
 				}
 			}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/anchord/anchord/internal/canon"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/verdict"
 	"github.com/anchord/anchord/vstd"
 	"github.com/anchord/anchord/vstd/emulator"
@@ -70,11 +71,11 @@ func TestLayoutAndDefaultsLeaveTheDigest(t *testing.T) {
 	e.Sources[1].State = "NOT_VERIFIED"
 	file := emulator.File(*e.Receipt)
 	var indented bytes.Buffer
-	must(0, json.Indent(&indented, file, "", "\t"))
+	must.Get(0, json.Indent(&indented, file, "", "\t"))
 	omitted := strings.NewReplacer(`"attributes":{},`, ``, `,"status":"ENROLLED"`, ``, `,"verification_state":"NOT_VERIFIED"`, ``,
 		`"last_sequence":null,`, ``, `"epoch":0`, `"epoch":-0`, `\u00e9`, `é`).Replace(string(file))
 	for _, variant := range []string{"\ufeff" + strings.ReplaceAll(indented.String(), "\n", "\r\n"), omitted} {
-		if got := must(vstd.Parse([]byte(variant))).Receipt; got.Digest() != e.Digest() {
+		if got := must.Get(vstd.Parse([]byte(variant))).Receipt; got.Digest() != e.Digest() {
 			t.Errorf("another digest for %.80q", variant)
 		}
 	}
@@ -106,8 +107,8 @@ func TestEveryEditOfARecordIsSeen(t *testing.T) {
 	device := twoEpochs("a")
 	verifier := vstd.Verifier{Keys: emulator.Keys(device)}
 	var unseen []string
-	edits(must(canon.Parse(emulator.File(*device.Record()))), "", func(path string, edited canon.Value) {
-		evidence, err := vstd.Parse(must(canon.TRACE.Append(nil, edited)))
+	edits(must.Get(canon.Parse(emulator.File(*device.Record()))), "", func(path string, edited canon.Value) {
+		evidence, err := vstd.Parse(must.Get(canon.TRACE.Append(nil, edited)))
 		if err == nil && verifier.Verify(evidence).Verdict() == verdict.Pass {
 			unseen = append(unseen, path)
 		}
@@ -126,7 +127,7 @@ func TestRecognizeAgreesWithParse(t *testing.T) {
 		vstd.RecordFile:  emulator.File(*device.Record()),
 		vstd.AnchorFile:  emulator.File(device.Anchor()),
 	} {
-		if got, parsed := vstd.Recognize(must(canon.Parse(file))), must(vstd.Parse(file)).Kind; got != want || parsed != want {
+		if got, parsed := vstd.Recognize(must.Get(canon.Parse(file))), must.Get(vstd.Parse(file)).Kind; got != want || parsed != want {
 			t.Errorf("a %s is recognised as %s and parsed as %s", want, got, parsed)
 		}
 	}
@@ -142,7 +143,7 @@ func TestRoots(t *testing.T) {
 		"a 1 3, a 0 3":                      parsed(record.Anchors[1], record.Anchors[0], record.Anchors[1]),
 	} {
 		var got []string
-		for _, root := range must(evidence.Roots()) {
+		for _, root := range must.Get(evidence.Roots()) {
 			got = append(got, fmt.Sprintln(strings.TrimPrefix(root.Device, "physical:"), root.Epoch, root.Sequence)[:5])
 		}
 		if strings.Join(got, ", ") != want {
@@ -157,9 +158,9 @@ func TestRoots(t *testing.T) {
 
 func TestSignedRoot(t *testing.T) {
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-	signed := must(vstd.Root{Device: "gpu é", Epoch: 1, Sequence: 1<<64 - 1, RollingRoot: vstd.Digest{0xab}}.Sign(key, "fleet"))
-	object := must(canon.Parse(signed.Canonical))
-	if again := must(vstd.ParseSignedRoot(object)); !vstd.IsSignedRoot(object) || !reflect.DeepEqual(again, signed) || again.Verify() != nil {
+	signed := must.Get(vstd.Root{Device: "gpu é", Epoch: 1, Sequence: 1<<64 - 1, RollingRoot: vstd.Digest{0xab}}.Sign(key, "fleet"))
+	object := must.Get(canon.Parse(signed.Canonical))
+	if again := must.Get(vstd.ParseSignedRoot(object)); !vstd.IsSignedRoot(object) || !reflect.DeepEqual(again, signed) || again.Verify() != nil {
 		t.Fatalf("%s does not read back", signed.Canonical)
 	}
 	message := `{"device_identity_id":"gpu \u00e9","epoch":1,"kind":"anchord-vstd3-root/v1","namespace":"fleet","public_key_b64url":"` +
@@ -211,11 +212,11 @@ func FuzzParse(f *testing.F) {
 			written = emulator.File(*evidence.Receipt)
 		}
 		for line := range bytes.Lines(written) {
-			if canonical := must(canon.VSTD.Append(nil, must(canon.Parse(line)))); !bytes.Equal(append(canonical, '\n'), line) {
+			if canonical := must.Get(canon.VSTD.Append(nil, must.Get(canon.Parse(line)))); !bytes.Equal(append(canonical, '\n'), line) {
 				t.Fatalf("%s is not canonical", line)
 			}
 		}
-		if again := must(vstd.Parse(written)); again.Receipt == nil && !reflect.DeepEqual(again, evidence) ||
+		if again := must.Get(vstd.Parse(written)); again.Receipt == nil && !reflect.DeepEqual(again, evidence) ||
 			again.Receipt != nil && again.Receipt.Digest() != evidence.Receipt.Digest() {
 			t.Fatalf("%s reads back differently", written)
 		}

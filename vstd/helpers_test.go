@@ -7,19 +7,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/verdict"
 	"github.com/anchord/anchord/vstd"
 	"github.com/anchord/anchord/vstd/emulator"
 )
 
 var start = time.Date(2026, time.November, 2, 9, 0, 0, 0, time.UTC)
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // twoEpochs has four events in each epoch, and an anchor at the end of each.
 func twoEpochs(name string) *emulator.Device {
@@ -34,7 +28,7 @@ func twoEpochs(name string) *emulator.Device {
 
 // parsed passes evidence through its file, as every verifier gets it.
 func parsed[T vstd.Receipt | vstd.Record | vstd.Anchor](items ...T) *vstd.Evidence {
-	return must(vstd.Parse(emulator.File(items...)))
+	return must.Get(vstd.Parse(emulator.File(items...)))
 }
 
 // expect demands the verdict and exactly the rules in want, such as "FAIL C8 C9".

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/vstd"
 	"github.com/anchord/anchord/vstd/emulator"
 )
@@ -289,7 +290,7 @@ func BenchmarkReceiptOf500Devices(b *testing.B) {
 	file, verifier := emulator.File(*emulator.Receipt("r", fleet...)), vstd.Verifier{Keys: emulator.Keys(fleet...)}
 	b.SetBytes(int64(len(file)))
 	for b.Loop() {
-		if result := verifier.Verify(must(vstd.Parse(file))); len(result.Problems) > 0 {
+		if result := verifier.Verify(must.Get(vstd.Parse(file))); len(result.Problems) > 0 {
 			b.Fatal(result.Problems)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/internal/sharedtest"
 	"github.com/anchord/anchord/verdict"
 	"github.com/anchord/anchord/vstd"
@@ -32,7 +33,7 @@ type vector struct {
 // TestVectors holds the verdicts against the threat model's, and the details against the Python reference's.
 func TestVectors(t *testing.T) {
 	dir := sharedtest.Vectors(t, "vstd3")
-	read := func(name string) []byte { return must(os.ReadFile(filepath.Join(dir, name))) }
+	read := func(name string) []byte { return must.Get(os.ReadFile(filepath.Join(dir, name))) }
 	var cases []vector
 	decoder := json.NewDecoder(bytes.NewReader(read("cases.json")))
 	decoder.UseNumber()
@@ -50,13 +51,13 @@ func TestVectors(t *testing.T) {
 			}
 			verifier := vstd.Verifier{Keys: vstd.HMACKeys{}}
 			for id, secret := range c.Keys {
-				verifier.Keys[id] = vstd.HMACKey{Secret: must(hex.DecodeString(secret)), Owner: c.Owners[id]}
+				verifier.Keys[id] = vstd.HMACKey{Secret: must.Get(hex.DecodeString(secret)), Owner: c.Owners[id]}
 			}
 			if c.Anchors != "" {
-				verifier.Anchors = must(vstd.Parse(read(c.Anchors))).Anchors
+				verifier.Anchors = must.Get(vstd.Parse(read(c.Anchors))).Anchors
 			}
 			if c.Prior != "" {
-				verifier.Prior = must(vstd.Parse(read(c.Prior)))
+				verifier.Prior = must.Get(vstd.Parse(read(c.Prior)))
 			}
 			result := verifier.Verify(evidence)
 			if got := c.verdict(t, evidence, result); got != c.Expected {

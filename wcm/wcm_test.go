@@ -12,18 +12,12 @@ import (
 
 	"github.com/anchord/anchord/internal/canon"
 	"github.com/anchord/anchord/internal/edsig"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/samples"
 	"github.com/anchord/anchord/wcm"
 )
 
 var attempt = samples.NewAttempt("test", samples.Start)
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // authentic parses and verifies any signed object.
 func authentic(data []byte) (*wcm.Signed, error) {
@@ -51,7 +45,7 @@ func signedObjects() [][]byte {
 
 func TestNoEditMakesAnotherAuthenticObject(t *testing.T) {
 	for _, object := range signedObjects() {
-		original := must(authentic(object))
+		original := must.Get(authentic(object))
 		for i := range object {
 			edited := bytes.Clone(object)
 			edited[i] ^= 1 << (i % 7)
@@ -65,7 +59,7 @@ func TestNoEditMakesAnotherAuthenticObject(t *testing.T) {
 func TestTextThatImitatesTheSignatureMember(t *testing.T) {
 	imitation := `,"signature_b64url":"` + strings.Repeat("A", 86) + `"`
 	writer := wcm.LeaseWriter{Key: attempt.RecordKey, WeightsHash: imitation, LeaseID: imitation}
-	if _, err := authentic(must(writer.Next(wcm.LeaseStarted, samples.Start, `{"a":1`+imitation+`}`))); err != nil {
+	if _, err := authentic(must.Get(writer.Next(wcm.LeaseStarted, samples.Start, `{"a":1`+imitation+`}`))); err != nil {
 		t.Error(err)
 	}
 	if new(wcm.Record).Verify() == nil {
@@ -79,8 +73,8 @@ func TestStatedCadence(t *testing.T) {
 		`{"cadence_seconds":1e300}`: wcm.MaxCadence, `{"cadence_seconds":-1}`: 0, `{"cadence_seconds":"60"}`: 0, `{}`: 0,
 		`{"cadence":" 2 h "}`: 2 * time.Hour, `{"cadence":"1d","cadence_seconds":null}`: 24 * time.Hour, `{"cadence":"m"}`: 0, `{"cadence":5}`: 0,
 	} {
-		saved := must(attempt.Writer().Next(wcm.LeaseStarted, samples.Start, detail))
-		if got := must(wcm.ParseRecord(must(canon.Parse(saved)))).Cadence; got != want {
+		saved := must.Get(attempt.Writer().Next(wcm.LeaseStarted, samples.Start, detail))
+		if got := must.Get(wcm.ParseRecord(must.Get(canon.Parse(saved)))).Cadence; got != want {
 			t.Errorf("%s: got %s, want %s", detail, got, want)
 		}
 	}
@@ -182,10 +176,10 @@ func FuzzParseTime(f *testing.F) {
 }
 
 func BenchmarkParseRecord(b *testing.B) {
-	value := must(canon.Parse(attempt.Lease(1, wcm.LapseDetected)[1]))
+	value := must.Get(canon.Parse(attempt.Lease(1, wcm.LapseDetected)[1]))
 	b.ReportAllocs()
 	for b.Loop() {
-		must(wcm.ParseRecord(value)).Claim()
+		must.Get(wcm.ParseRecord(value)).Claim()
 	}
 }
 

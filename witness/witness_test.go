@@ -18,18 +18,12 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/witness/witnesstest"
 )
 
 const origin = "example.com/log"
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func open(t testing.TB, config Config, logs ...*witnesstest.Log) *Witness {
 	t.Helper()
@@ -71,7 +65,7 @@ func expect(t *testing.T, what string, reply *httptest.ResponseRecorder, status 
 func TestProtocol(t *testing.T) {
 	log, stranger := witnesstest.NewLog(origin), witnesstest.NewLog("stranger")
 	w := open(t, Config{Name: "w", Algorithms: []checkpoint.Algorithm{checkpoint.MLDSA44, checkpoint.Ed25519Cosignature}}, log)
-	policy := must(checkpoint.ParsePolicy([]byte("log " + log.VKey + "\n" + PolicyLines(w.Keys(), "") + "group q all w w-ml-dsa\nquorum q")))
+	policy := must.Get(checkpoint.ParsePolicy([]byte("log " + log.VKey + "\n" + PolicyLines(w.Keys(), "") + "group q all w w-ml-dsa\nquorum q")))
 	request, hash := witnesstest.Request, []tlog.Hash{{}}
 	ownName := checkpoint.Signature{Name: "w", KeyID: w.Keys()[0].ID, Bytes: make([]byte, 72)}
 	expect(t, "nothing yet", get(w, checkpoint.MonitoringPath(origin)), 404, "")
@@ -180,7 +174,7 @@ func TestFailedWriteStopsCosigning(t *testing.T) {
 		w := open(t, Config{}, log)
 		expect(t, name, post(w, log.Update(0, 1)), 200, "")
 		expect(t, name, get(w, "/healthz"), 200, "ok")
-		must(w.store.db.Exec(sabotage))
+		must.Get(w.store.db.Exec(sabotage))
 		expect(t, name, post(w, log.Update(1, 2)), 503, "")
 		expect(t, name, post(w, log.Update(1, 1)), 503, "")
 		expect(t, name, get(w, "/healthz"), 503, "")
@@ -198,12 +192,12 @@ func TestForksAreKept(t *testing.T) {
 	for size := range uint64(2 * maxForks) {
 		expect(t, "noise", post(w, witnesstest.Request(3, nil, log.Signed(4+size))), 422, "")
 	}
-	forks := must(ReadForks(dir))
+	forks := must.Get(ReadForks(dir))
 	if len(forks) != 2+maxForks {
 		t.Fatalf("%d are kept", len(forks))
 	}
 	for i, fork := range forks {
-		_, _, err := must(checkpoint.ParseFork(fork.Evidence)).Verify(log.Trusted())
+		_, _, err := must.Get(checkpoint.ParseFork(fork.Evidence)).Verify(log.Trusted())
 		if fork.Proved != (i < 2) || fork.Proved != (err == nil) || (err != nil && !errors.Is(err, checkpoint.ErrForkUnproved)) {
 			t.Errorf("fork %d: proved %v, %v", i, fork.Proved, err)
 		}
@@ -213,11 +207,11 @@ func TestForksAreKept(t *testing.T) {
 
 func TestRefusedDirectories(t *testing.T) {
 	log, otherDir := witnesstest.NewLog(origin), t.TempDir()
-	must(Init(Config{Dir: otherDir}))
+	must.Get(Init(Config{Dir: otherDir}))
 	sql := func(statement string) func(string) error {
 		return func(dir string) error {
-			db := must(format.Open(filepath.Join(dir, stateFile)))
-			must(db.Exec(statement))
+			db := must.Get(format.Open(filepath.Join(dir, stateFile)))
+			must.Get(db.Exec(statement))
 			return db.Close()
 		}
 	}
@@ -260,7 +254,7 @@ func TestLogListReloads(t *testing.T) {
 	}
 	save("")
 	w := open(t, Config{Logger: slog.New(slog.NewTextHandler(logged, nil))})
-	go w.Follow(t.Context(), must(NewLogList([]string{first.VKey + "\r"}, path)), time.Millisecond)
+	go w.Follow(t.Context(), must.Get(NewLogList([]string{first.VKey + "\r"}, path)), time.Millisecond)
 	for _, step := range [][2]string{
 		{"\ufeff# a policy\r\nlog " + second.VKey + " https://example.com/\r\nquorum none\r\n  " + spaced.VKey + "\r\norigin a log with spaces", "logs=3"},
 		{"\nnonsense", "line 2"},
@@ -294,6 +288,6 @@ func BenchmarkAdd(b *testing.B) {
 		b.StopTimer()
 		body := log.Update(size, size+1)
 		b.StartTimer()
-		must(w.add(body))
+		must.Get(w.add(body))
 	}
 }

@@ -14,31 +14,26 @@ import (
 	"testing"
 
 	"filippo.io/edwards25519"
-)
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
+	"github.com/anchord/anchord/internal/must"
+)
 
 func random(seed byte) *rand.ChaCha8 { return rand.NewChaCha8([32]byte{seed}) }
 
 func randomBytes(rng *rand.ChaCha8, n int) []byte {
 	b := make([]byte, n)
-	must(rng.Read(b))
+	must.Get(rng.Read(b))
 	return b
 }
 
 func scalarOf(parts ...[]byte) *edwards25519.Scalar {
 	digest := sha512.Sum512(slices.Concat(parts...))
-	return must(edwards25519.NewScalar().SetUniformBytes(digest[:]))
+	return must.Get(edwards25519.NewScalar().SetUniformBytes(digest[:]))
 }
 
 // torsion holds the eight points of small order: torsion[i] is i times one of order 8.
 var torsion = func() (points [8]*edwards25519.Point) {
-	generator := must(new(edwards25519.Point).SetBytes(must(hex.DecodeString(
+	generator := must.Get(new(edwards25519.Point).SetBytes(must.Get(hex.DecodeString(
 		"26e8958fc2b227b045c3f489f2ef98f0d5dfac05d3c63339b13802886d53fc05"))))
 	points[0] = edwards25519.NewIdentityPoint()
 	for i := 1; i < 8; i++ {
@@ -262,7 +257,7 @@ func TestCombsAtTheEdges(t *testing.T) {
 				if n > 0 && i%64 != n%64 {
 					continue
 				}
-				k := must(edwards25519.NewScalar().SetCanonicalBytes(littleEndian(k)))
+				k := must.Get(edwards25519.NewScalar().SetCanonicalBytes(littleEndian(k)))
 				var terms [2]term
 				var sum point
 				terms[0].set(base, k)
@@ -297,7 +292,7 @@ func TestEveryTierIsReached(t *testing.T) {
 	c, claims := newCache(), honest(2, func(int) int { return 0 })
 	claims[1].Message = nil
 	for tier := range keyTiers {
-		key := must(c.negatedKey(claims[0].Key, keyTiers[tier].earnedAt))
+		key := must.Get(c.negatedKey(claims[0].Key, keyTiers[tier].earnedAt))
 		if base := c.base(baseTiers[tier].earnedAt); key.shape != keyTiers[tier].shape || base.shape != baseTiers[tier].shape {
 			t.Errorf("tier %d has the shapes %v and %v", tier, key.shape, base.shape)
 		}

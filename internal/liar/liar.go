@@ -22,6 +22,7 @@ import (
 
 	"github.com/anchord/anchord/client"
 	"github.com/anchord/anchord/internal/memlog"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/history"
@@ -68,7 +69,7 @@ func New(t testing.TB, now time.Time) *Log {
 
 // Client returns a client with an auditor token, which tries each request once.
 func (l *Log) Client() *client.Client {
-	c := memlog.Must(client.New(l.URL))
+	c := must.Get(client.New(l.URL))
 	c.AuditToken, c.Patience = "auditor", 0
 	return c
 }
@@ -76,7 +77,7 @@ func (l *Log) Client() *client.Client {
 // PolicyFile writes the policy, with the log's URL.
 func (l *Log) PolicyFile(t testing.TB) string {
 	path := filepath.Join(t.TempDir(), "policy")
-	if err := os.WriteFile(path, memlog.Must(l.Policy.WithLog(l.Policy.Logs[0].Key.String(), l.URL)).Marshal(), 0o600); err != nil {
+	if err := os.WriteFile(path, must.Get(l.Policy.WithLog(l.Policy.Logs[0].Key.String(), l.URL)).Marshal(), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return path
@@ -99,7 +100,7 @@ func (l *Log) Add(leaves ...entry.Leaf) *Log {
 // Anchor logs and archives signed objects.
 func (l *Log) Anchor(evidence ...[]byte) *Log {
 	for _, data := range evidence {
-		object := memlog.Must(entry.ParseObject(data))
+		object := must.Get(entry.ParseObject(data))
 		l.Archive[l.Size()] = object.Canonical
 		l.Add(object.Leaf)
 	}
@@ -112,7 +113,7 @@ func (l *Log) Seal() *Log { return l.SealAt(l.Size()) }
 // SealAt seals the first size entries.
 func (l *Log) SealAt(size uint64) *Log {
 	l.streamMap.Keep(size)
-	view := memlog.Must(l.streamMap.View(size))
+	view := must.Get(l.streamMap.View(size))
 	l.AnswerUnder, l.views[l.Size()] = l.Size(), sealed{view, size}
 	return l.Add(entry.Leaf{Kind: entry.Seal, MapRoot: view.Root(), Checkpoint: l.Signed(size)})
 }
@@ -138,25 +139,25 @@ func (l *Log) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (l *Log) answer(r *http.Request) []byte {
-	number := func(text string) uint64 { return memlog.Must(strconv.ParseUint(text, 10, 64)) }
+	number := func(text string) uint64 { return must.Get(strconv.ParseUint(text, 10, 64)) }
 	switch path, query := r.URL.Path, r.URL.Query(); {
 	case strings.HasSuffix(path, "/checkpoint"): // It also answers as the witness.
 		return l.Signed(l.Size())
 	case strings.HasPrefix(path, "/tile/"):
-		return l.tile(memlog.Must(tlog.ParseTilePath("tile/8/" + strings.Replace(path[len("/tile/"):], "entries", "data", 1))))
+		return l.tile(must.Get(tlog.ParseTilePath("tile/8/" + strings.Replace(path[len("/tile/"):], "entries", "data", 1))))
 	case path == "/v1/consistency":
 		size := number(query.Get("new"))
 		if size > l.Size() {
 			return nil
 		}
-		proof := memlog.Must(l.At(size).Consistency(number(query.Get("old"))))
-		return fmt.Appendf(nil, `{"new":%d,"proof":%s}`, size, memlog.Must(json.Marshal(proof)))
+		proof := must.Get(l.At(size).Consistency(number(query.Get("old"))))
+		return fmt.Appendf(nil, `{"new":%d,"proof":%s}`, size, must.Get(json.Marshal(proof)))
 	case path == "/v1/history":
-		h := l.history(memlog.Must(history.ParseQuery(query)))
+		h := l.history(must.Get(history.ParseQuery(query)))
 		if l.Edit != nil {
 			l.Edit(h)
 		}
-		return memlog.Must(h.Marshal())
+		return must.Get(h.Marshal())
 	case path == "/v1/objects":
 		var lines []byte
 		indices := strings.Split(query.Get("index"), ",")
@@ -181,14 +182,14 @@ func (l *Log) tile(tile tlog.Tile) (data []byte) {
 }
 
 func (l *Log) leaf(index uint64) []byte {
-	return memlog.Must(l.Leaves(context.Background(), index, index+1))[0]
+	return must.Get(l.Leaves(context.Background(), index, index+1))[0]
 }
 
 func (l *Log) history(q history.Query) *history.History {
 	tree, seal := l.At(l.Size()), l.views[l.AnswerUnder]
-	h := &history.History{Version: history.Version, Checkpoint: string(l.Signed(l.Size())), Consistency: memlog.Must(tree.Consistency(seal.size)),
-		Seal: &history.Included{Index: l.AnswerUnder, Leaf: l.leaf(l.AnswerUnder), Proof: memlog.Must(tree.Inclusion(nil, l.AnswerUnder))}}
-	h.Lists = memlog.Must(history.Answer(q.Keys, seal.Prove, func(key history.Key, index uint64, limit int) ([]history.Item, error) {
+	h := &history.History{Version: history.Version, Checkpoint: string(l.Signed(l.Size())), Consistency: must.Get(tree.Consistency(seal.size)),
+		Seal: &history.Included{Index: l.AnswerUnder, Leaf: l.leaf(l.AnswerUnder), Proof: must.Get(tree.Inclusion(nil, l.AnswerUnder))}}
+	h.Lists = must.Get(history.Answer(q.Keys, seal.Prove, func(key history.Key, index uint64, limit int) ([]history.Item, error) {
 		items := make([]history.Item, limit)
 		for i := limit - 1; i >= 0; i-- {
 			items[i] = history.Item{Index: index, Leaf: l.leaf(index)}
@@ -201,8 +202,8 @@ func (l *Log) history(q history.Query) *history.History {
 
 // Proof returns an entry's receipt under the current checkpoint.
 func (l *Log) Proof(index uint64) client.Receipt {
-	return client.Receipt{Index: index, Leaf: l.leaf(index), Proof: memlog.Must(l.At(l.Size()).Inclusion(nil, index)), Checkpoint: l.Signed(l.Size())}
+	return client.Receipt{Index: index, Leaf: l.leaf(index), Proof: must.Get(l.At(l.Size()).Inclusion(nil, index)), Checkpoint: l.Signed(l.Size())}
 }
 
 // Verified returns the current checkpoint as a verifier holds it.
-func (l *Log) Verified() checkpoint.Verified { return memlog.Must(l.Policy.Verify(l.Signed(l.Size()))) }
+func (l *Log) Verified() checkpoint.Verified { return must.Get(l.Policy.Verify(l.Signed(l.Size()))) }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/anchord/anchord/internal/edsig"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/store"
@@ -39,20 +40,12 @@ type Log struct {
 	full    map[uint8][][]byte // By level.
 }
 
-// Must is for calls that cannot fail in a test.
-func Must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // New returns an empty log. All have the same keys, so two make a fork.
 func New() *Log {
 	skey, vkey, _ := note.GenerateKey(strings.NewReader(strings.Repeat("k", 32)), origin)
-	witness := Must(checkpoint.NewCosigner("witness.example", checkpoint.Ed25519Cosignature, [32]byte{1}))
+	witness := must.Get(checkpoint.NewCosigner("witness.example", checkpoint.Ed25519Cosignature, [32]byte{1}))
 	policy := fmt.Appendf(nil, "log %s\nwitness w %s\nquorum w\n", vkey, witness.Key)
-	return &Log{Policy: Must(checkpoint.ParsePolicy(policy)), signer: Must(note.NewSigner(skey)), witness: witness, full: map[uint8][][]byte{}}
+	return &Log{Policy: must.Get(checkpoint.ParsePolicy(policy)), signer: must.Get(note.NewSigner(skey)), witness: witness, full: map[uint8][][]byte{}}
 }
 
 // Append adds leaves and returns the new size.
@@ -90,7 +83,7 @@ func (l *Log) Leaves(_ context.Context, from, to uint64) (leaves [][]byte, err e
 		return nil, store.ErrNotFound
 	}
 	for from < to {
-		bundle := Must(entry.SplitBundle(l.bundles[from/tiles.Width]))[from%tiles.Width:]
+		bundle := must.Get(entry.SplitBundle(l.bundles[from/tiles.Width]))[from%tiles.Width:]
 		bundle = bundle[:min(to-from, uint64(len(bundle)))]
 		leaves, from = append(leaves, bundle...), from+uint64(len(bundle))
 	}
@@ -116,12 +109,12 @@ func (l *Log) At(size uint64) *tiles.View {
 
 // Checkpoint returns the checkpoint at a size.
 func (l *Log) Checkpoint(size uint64) checkpoint.Checkpoint {
-	return checkpoint.Checkpoint{Origin: origin, Size: size, Root: Must(l.At(size).Root())}
+	return checkpoint.Checkpoint{Origin: origin, Size: size, Root: must.Get(l.At(size).Root())}
 }
 
 // Unwitnessed returns the checkpoint at a size, signed by the log alone.
 func (l *Log) Unwitnessed(size uint64) []byte {
-	return Must(note.Sign(&note.Note{Text: string(l.Checkpoint(size).Marshal())}, l.signer))
+	return must.Get(note.Sign(&note.Note{Text: string(l.Checkpoint(size).Marshal())}, l.signer))
 }
 
 // CosignedAt is when the witness signs the checkpoint of a size.
@@ -162,5 +155,5 @@ func Random(r *rand.Rand, streams int) entry.Leaf {
 	stream := r.IntN(streams)
 	leaf := Record(stream, stream%5+r.IntN(2), r.Uint64())
 	leaf.Kind = [...]entry.Kind{entry.Record, entry.Record, entry.Sweep, entry.Root}[stream%4]
-	return Must(entry.Parse(leaf.Marshal()))
+	return must.Get(entry.Parse(leaf.Marshal()))
 }

@@ -11,13 +11,14 @@ import (
 	fproof "github.com/transparency-dev/formats/proof"
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/witness/witnesstest"
 )
 
 func sampleProof() checkpoint.Proof {
 	log := witnesstest.NewLog(origin)
-	return checkpoint.Proof{Extra: []byte("x"), Index: 5, Hashes: must(tlog.ProveRecord(7, 5, log)), Note: log.Signed(7)}
+	return checkpoint.Proof{Extra: []byte("x"), Index: 5, Hashes: must.Get(tlog.ProveRecord(7, 5, log)), Note: log.Signed(7)}
 }
 
 func TestOneSpelling(t *testing.T) {
@@ -65,7 +66,7 @@ func TestProofs(t *testing.T) {
 			}
 		}
 		for index := range size {
-			good := must(tlog.ProveRecord(int64(size), int64(index), log))
+			good := must.Get(tlog.ProveRecord(int64(size), int64(index), log))
 			for i, proof := range append([][]tlog.Hash{good}, damaged(good)...) {
 				if err := c.VerifyInclusion(index, tlog.RecordHash(log.Entry(index)), proof); (err == nil) != (i == 0) {
 					t.Fatalf("inclusion of %d in %d, proof %d: %v", index, size, i, err)
@@ -87,7 +88,7 @@ func TestProofs(t *testing.T) {
 func TestForkEvidence(t *testing.T) {
 	log := witnesstest.NewLog(origin)
 	proves := func(f checkpoint.Fork) bool {
-		_, _, err := must(checkpoint.ParseFork(f.Marshal())).Verify(log.Trusted())
+		_, _, err := must.Get(checkpoint.ParseFork(f.Marshal())).Verify(log.Trusted())
 		return err == nil
 	}
 	for old := uint64(1); old < 18; old++ {

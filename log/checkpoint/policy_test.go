@@ -9,13 +9,14 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/witness/witnesstest"
 )
 
 func TestPolicyErrors(t *testing.T) {
-	alias := must(checkpoint.NewCosigner("alias", checkpoint.Ed25519Cosignature, [32]byte{1})).Key.String()
-	same := must(checkpoint.NewCosigner("same", checkpoint.Ed25519Cosignature, [32]byte{1})).Key.String()
+	alias := must.Get(checkpoint.NewCosigner("alias", checkpoint.Ed25519Cosignature, [32]byte{1})).Key.String()
+	same := must.Get(checkpoint.NewCosigner("same", checkpoint.Ed25519Cosignature, [32]byte{1})).Key.String()
 	for rules, want := range map[string]string{
 		"# nothing":                    "no quorum line",
 		"quorum a; quorum a":           "line 9: want exactly one",
@@ -48,7 +49,7 @@ func TestPolicyAsPeopleSaveIt(t *testing.T) {
 	clean := policyText("group q 2 a b c; quorum q")
 	for name, text := range map[string]string{
 		"BOM and CRLF": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
-		"UTF-16":       must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)),
+		"UTF-16":       must.Get(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)),
 		"loose":        strings.NewReplacer("\n", " \n\n  # remark\n\t", " ", " \t").Replace(clean),
 		"no last LF":   strings.TrimSpace(clean),
 	} {
@@ -60,7 +61,7 @@ func TestPolicyAsPeopleSaveIt(t *testing.T) {
 
 func TestWithLog(t *testing.T) {
 	other := witnesstest.NewLog("example.com/other")
-	p := must(policy("quorum a").WithLog(other.VKey, "http://127.0.0.1:1"))
+	p := must.Get(policy("quorum a").WithLog(other.VKey, "http://127.0.0.1:1"))
 	if len(p.Logs) != 1 || p.Logs[0].Origin != other.Origin || p.Logs[0].URL != "http://127.0.0.1:1" || !p.HasQuorum() {
 		t.Errorf("got %s", p.Marshal())
 	}
@@ -103,7 +104,7 @@ func FuzzPolicy(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again := must(checkpoint.ParsePolicy(p.Marshal())); !bytes.Equal(again.Marshal(), p.Marshal()) {
+		if again := must.Get(checkpoint.ParsePolicy(p.Marshal())); !bytes.Equal(again.Marshal(), p.Marshal()) {
 			t.Error("it changed when written and read")
 		}
 		if p.SatisfiedBy(func(checkpoint.Witness) bool { return false }) == p.HasQuorum() {

@@ -18,18 +18,12 @@ import (
 	fnote "github.com/transparency-dev/formats/note"
 	"golang.org/x/mod/sumdb/note"
 
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/witness/witnesstest"
 )
 
 const origin = "example.com/log"
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // cosigner returns the key of witness "a", or with "a2" the ML-DSA key of the same witness.
 func cosigner(name string) checkpoint.Cosigner {
@@ -37,7 +31,7 @@ func cosigner(name string) checkpoint.Cosigner {
 	if len(name) > 1 {
 		algorithm = checkpoint.MLDSA44
 	}
-	return must(checkpoint.NewCosigner("example.org/"+name[:1], algorithm, sha256.Sum256([]byte(name))))
+	return must.Get(checkpoint.NewCosigner("example.org/"+name[:1], algorithm, sha256.Sum256([]byte(name))))
 }
 
 func policyText(rules string) string {
@@ -49,15 +43,15 @@ func policyText(rules string) string {
 }
 
 func policy(rules string) *checkpoint.Policy {
-	return must(checkpoint.ParsePolicy([]byte(policyText(rules))))
+	return must.Get(checkpoint.ParsePolicy([]byte(policyText(rules))))
 }
 
 // cosigned returns a checkpoint with cosignatures given as "a@100 b@200".
 func cosigned(cosignatures string) []byte {
-	n := must(checkpoint.ParseUnverified(witnesstest.NewLog(origin).Signed(7)))
+	n := must.Get(checkpoint.ParseUnverified(witnesstest.NewLog(origin).Signed(7)))
 	for field := range strings.FieldsSeq(cosignatures) {
 		name, at, _ := strings.Cut(field, "@")
-		n.Signatures = append(n.Signatures, must(cosigner(name).Cosign(n, time.Unix(int64(must(checkpoint.ParseSize(at))), 0))))
+		n.Signatures = append(n.Signatures, must.Get(cosigner(name).Cosign(n, time.Unix(int64(must.Get(checkpoint.ParseSize(at))), 0))))
 	}
 	return n.Marshal()
 }
@@ -100,11 +94,11 @@ func TestQuorumAndWitnessedTime(t *testing.T) {
 
 func TestOnlyTheLogsSignatureWillDo(t *testing.T) {
 	log, other := witnesstest.NewLog(origin), witnesstest.NewLog("example.com/other")
-	p := must(checkpoint.ParsePolicy([]byte("log " + other.VKey + "\n" + policyText("quorum none"))))
-	onlyWitness := must(checkpoint.ParseUnverified(cosigned("a@1")))
+	p := must.Get(checkpoint.ParsePolicy([]byte("log " + other.VKey + "\n" + policyText("quorum none"))))
+	onlyWitness := must.Get(checkpoint.ParseUnverified(cosigned("a@1")))
 	onlyWitness.Signatures = onlyWitness.Signatures[1:]
-	falseRepeat := must(checkpoint.ParseUnverified(log.Signed(7)))
-	falseRepeat.Signatures = append(falseRepeat.Signatures, must(checkpoint.ParseUnverified(log.Signed(8))).Signatures...)
+	falseRepeat := must.Get(checkpoint.ParseUnverified(log.Signed(7)))
+	falseRepeat.Signatures = append(falseRepeat.Signatures, must.Get(checkpoint.ParseUnverified(log.Signed(8))).Signatures...)
 	for name, c := range map[string]struct {
 		signed []byte
 		want   error
@@ -128,7 +122,7 @@ func TestOnlyTheLogsSignatureWillDo(t *testing.T) {
 
 func TestEveryByteCounts(t *testing.T) {
 	p, signed := policy("group q all a2 b; quorum q"), cosigned("a2@10 b@10")
-	must(p.Verify(signed))
+	must.Get(p.Verify(signed))
 	for i := range signed {
 		if i > 400 && i < len(signed)-200 && i%61 != 0 {
 			continue // The middle of the long signature.
@@ -144,33 +138,33 @@ func TestEveryByteCounts(t *testing.T) {
 func TestCosignaturesAgreeWithAnotherImplementation(t *testing.T) {
 	log := witnesstest.NewLog(origin)
 	for _, name := range []string{"a", "a2"} {
-		verifier := must(fnote.NewVerifierForCosignatureV1(cosigner(name).Key.String()))
+		verifier := must.Get(fnote.NewVerifierForCosignatureV1(cosigner(name).Key.String()))
 		if _, err := note.Open(cosigned(name+"@10"), note.VerifierList(verifier)); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
 	edSecret, edPublic, _ := note.GenerateKey(rand.Reader, "example.org/ed")
 	pqSecret, pqPublic, _ := fnote.GenerateMLDSAKey("example.org/pq")
-	p := must(checkpoint.ParsePolicy(fmt.Appendf(nil, "log %s\nwitness ed %s\nwitness pq %s\ngroup q 2 ed pq\nquorum q", log.VKey, edPublic, pqPublic)))
-	signed := log.Signed(300, must(fnote.NewSignerForCosignatureV1(edSecret)), must(fnote.NewSignerForCosignatureV1(pqSecret)))
+	p := must.Get(checkpoint.ParsePolicy(fmt.Appendf(nil, "log %s\nwitness ed %s\nwitness pq %s\ngroup q 2 ed pq\nquorum q", log.VKey, edPublic, pqPublic)))
+	signed := log.Signed(300, must.Get(fnote.NewSignerForCosignatureV1(edSecret)), must.Get(fnote.NewSignerForCosignatureV1(pqSecret)))
 	if _, err := p.VerifyAt(signed, time.Now()); err != nil {
 		t.Error(err)
 	}
 }
 
 func TestECDSALog(t *testing.T) {
-	private := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	der := must(x509.MarshalPKIXPublicKey(private.Public()))
+	private := must.Get(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	der := must.Get(x509.MarshalPKIXPublicKey(private.Public()))
 	id := sha256.Sum256(der)
 	vkey := fmt.Sprintf("%s+%x+%s", origin, id[:4], base64.StdEncoding.EncodeToString(append([]byte{2}, der...)))
 	text := witnesstest.NewLog(origin).Checkpoint(3).Marshal()
 	digest := sha256.Sum256(text)
-	signature := slices.Concat(id[:4], must(ecdsa.SignASN1(rand.Reader, private, digest[:])))
+	signature := slices.Concat(id[:4], must.Get(ecdsa.SignASN1(rand.Reader, private, digest[:])))
 	signed := fmt.Appendf(text, "\n— %s %s\n", origin, base64.StdEncoding.EncodeToString(signature))
-	must(note.Open(signed, note.VerifierList(must(fnote.NewVerifier(vkey)))))
+	must.Get(note.Open(signed, note.VerifierList(must.Get(fnote.NewVerifier(vkey)))))
 
-	p := must((*checkpoint.Policy)(nil).WithLog(vkey, ""))
-	must(p.Verify(signed))
+	p := must.Get((*checkpoint.Policy)(nil).WithLog(vkey, ""))
+	must.Get(p.Verify(signed))
 	if _, err := p.Verify(bytes.Replace(signed, []byte("\n3\n"), []byte("\n4\n"), 1)); !errors.Is(err, checkpoint.ErrSignature) {
 		t.Errorf("with another size: %v", err)
 	}
@@ -179,6 +173,6 @@ func TestECDSALog(t *testing.T) {
 func BenchmarkVerify(b *testing.B) {
 	p, signed := policy("group q 2 a b c; quorum q"), cosigned("a@10 b@10")
 	for b.Loop() {
-		must(p.Verify(signed))
+		must.Get(p.Verify(signed))
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/transparency-dev/tessera"
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/cosign"
 	"github.com/anchord/anchord/witness"
@@ -28,13 +29,6 @@ import (
 )
 
 const origin, twoOfThree = "example.com/log", "group q 2 a b c\nquorum q"
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // A server is a real witness, in front of which a test can put a fault.
 type server struct {
@@ -48,7 +42,7 @@ type server struct {
 func newServer(t *testing.T, name string, algorithms ...checkpoint.Algorithm) *server {
 	s := new(server)
 	now := func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) }
-	s.Witness = must(witness.Open(witness.Config{Dir: t.TempDir(), Name: name, Algorithms: algorithms, Now: now}))
+	s.Witness = must.Get(witness.Open(witness.Config{Dir: t.TempDir(), Name: name, Algorithms: algorithms, Now: now}))
 	s.SetLogs(witnesstest.NewLog(origin).Trusted())
 	listening := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.requests.Add(1)
@@ -100,9 +94,9 @@ func newRig(t *testing.T, servers []*server, rules string, config cosign.Config)
 	for _, s := range servers {
 		rules = witness.PolicyLines(s.Keys(), s.url) + rules
 	}
-	r.policy = must(checkpoint.ParsePolicy([]byte("log " + r.log.VKey + "\n" + rules)))
+	r.policy = must.Get(checkpoint.ParsePolicy([]byte("log " + r.log.VKey + "\n" + rules)))
 	config.Policy, config.Metrics, config.OnConflict, config.Logger = r.policy, r.metrics, r.conflict.Store, slog.New(slog.NewTextHandler(r, nil))
-	r.Client, r.published = must(cosign.New(config)), r.log.Signed(0)
+	r.Client, r.published = must.Get(cosign.New(config)), r.log.Signed(0)
 	t.Cleanup(r.Close)
 	return r
 }
@@ -131,7 +125,7 @@ func (r *rig) try(size uint64) (checkpoint.Verified, error) {
 		return checkpoint.Verified{}, err
 	}
 	r.published = signed
-	return must(r.policy.Verify(signed)), nil
+	return must.Get(r.policy.Verify(signed)), nil
 }
 
 func (r *rig) publish(size uint64) checkpoint.Verified {
@@ -257,7 +251,7 @@ func TestWrongClockIsALastResort(t *testing.T) {
 	r := newRig(t, servers, twoOfThree, cosign.Config{})
 	servers[0].skew.Store(int64(time.Hour))
 	r.await(1, "a", problem("clock differs"))
-	must(r.policy.VerifyAt(r.publish(2).Note, time.Now()))
+	must.Get(r.policy.VerifyAt(r.publish(2).Note, time.Now()))
 	servers[1].misbehave(answer(500, ""))
 	r.publish(3)
 }

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/anchord/anchord/internal/memlog"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/entry"
 )
 
@@ -28,11 +28,11 @@ func TestIDsWithLongCommonPrefixes(t *testing.T) {
 	if err := m.Save(&saved); err != nil {
 		t.Fatal(err)
 	}
-	view := memlog.Must(memlog.Must(LoadMap(&saved)).View(m.size))
+	view := must.Get(must.Get(LoadMap(&saved)).View(m.size))
 	for _, id := range ids {
 		var proof MapProof
 		view.prove(view.m.top, &id, &proof)
-		if err := proof.verify(id, memlog.Must(m.RootAt(m.size))); err != nil || proof.ID != id {
+		if err := proof.verify(id, must.Get(m.RootAt(m.size))); err != nil || proof.ID != id {
 			t.Fatalf("%s leads to %s: %v", id, proof.ID, err)
 		}
 	}

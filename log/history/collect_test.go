@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/anchord/anchord/internal/memlog"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/history"
 )
@@ -22,7 +23,7 @@ func longServer() *server {
 
 func length(t *testing.T, h *history.History, key history.Key) int {
 	t.Helper()
-	list, err := memlog.Must(h.Verify(policy, now)).List(key)
+	list, err := must.Get(h.Verify(policy, now)).List(key)
 	if errors.Is(err, history.ErrNotAnswered) {
 		return -1
 	}
@@ -31,7 +32,7 @@ func length(t *testing.T, h *history.History, key history.Key) int {
 
 func TestOneRequestSuffices(t *testing.T) {
 	s := smallServer().sealNow()
-	h := memlog.Must(history.Collector{Fetch: s.fetch, Limit: 100}.Collect(history.ModelKey(memlog.Weights(0)), unused))
+	h := must.Get(history.Collector{Fetch: s.fetch, Limit: 100}.Collect(history.ModelKey(memlog.Weights(0)), unused))
 	for key, want := range map[history.Key]int{
 		lease: 2, trusted: 3, stranger: 1, unused: 0, history.PairKey(memlog.Stream(3), memlog.Signer(0)): 1,
 		history.SignerKey(memlog.Signer(0)): -1,
@@ -84,7 +85,7 @@ func TestMerge(t *testing.T) {
 	s := longServer()
 	h := s.lookup(stranger)
 	for length(t, h, stranger) < 0 {
-		page := memlog.Must(s.fetch(history.Query{Keys: []history.Key{stranger}, Seal: &s.seal, Before: h.Lists[0].Entries[0].Index}))
+		page := must.Get(s.fetch(history.Query{Keys: []history.Key{stranger}, Seal: &s.seal, Before: h.Lists[0].Entries[0].Index}))
 		if err := errors.Join(h.Merge(page), h.Merge(page), h.Merge(s.lookup(lease))); err != nil {
 			t.Fatal(err)
 		}

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/anchord/anchord/internal/memlog"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/history"
 )
@@ -52,25 +53,25 @@ func TestMapMatchesModel(t *testing.T) {
 					delete(views, size)
 				}
 			case 2:
-				memlog.Must(m.SaveLists(&journal, saved))
+				must.Get(m.SaveLists(&journal, saved))
 				whole := bytes.NewBuffer(slices.Clone(journal.Bytes()))
 				if err := m.SaveRest(whole); err != nil {
 					t.Fatal(err)
 				}
-				m, saved = memlog.Must(history.LoadMap(whole)), size
+				m, saved = must.Get(history.LoadMap(whole)), size
 				for size := range views {
 					views[size] = nil
 				}
 			case 3, 4:
 				sizes := append(slices.Sorted(maps.Keys(views)), recent)
 				size := min(size, sizes[r.IntN(len(sizes))])
-				want := modelOf(memlog.Must(log.Leaves(t.Context(), 0, size)))
-				if memlog.Must(m.RootAt(size)) != want.root() || memlog.Must(m.TreeRoot(size)) != log.Checkpoint(size).Root {
+				want := modelOf(must.Get(log.Leaves(t.Context(), 0, size)))
+				if must.Get(m.RootAt(size)) != want.root() || must.Get(m.TreeRoot(size)) != log.Checkpoint(size).Root {
 					t.Fatalf("seed %d: wrong root for size %d at %d", seed, size, m.Size())
 				}
 				view, kept := views[size]
 				if view == nil {
-					view = memlog.Must(m.View(size))
+					view = must.Get(m.View(size))
 				}
 				if kept {
 					views[size] = view
@@ -97,11 +98,11 @@ func TestOldViewOfLargeMap(t *testing.T) {
 	for m.Size() < 12000 {
 		leaf := memlog.Random(r, 4000)
 		if add(m, leaf); log.Append(leaf)%3000 == 0 {
-			view = memlog.Must(m.View(3000))
-			memlog.Must(m.RootAt(m.Size()))
+			view = must.Get(m.View(3000))
+			must.Get(m.RootAt(m.Size()))
 		}
 	}
-	want := modelOf(memlog.Must(log.Leaves(t.Context(), 0, 3000)))
+	want := modelOf(must.Get(log.Leaves(t.Context(), 0, 3000)))
 	for range 8 {
 		checkProof(t, view, want, randomKey(r, 4000))
 	}
@@ -131,7 +132,7 @@ func TestCheckSeal(t *testing.T) {
 		log.Append(memlog.Record(0, 0, i))
 		fork.Append(memlog.Record(1, 0, i))
 	}
-	root := memlog.Must(m.RootAt(4))
+	root := must.Get(m.RootAt(4))
 	for name, c := range map[string]struct {
 		index uint64
 		seal  entry.Leaf
@@ -205,7 +206,7 @@ func FuzzLoadMap(f *testing.F) {
 		if err := m.Save(&again); err != nil {
 			t.Fatal(err)
 		}
-		if memlog.Must(memlog.Must(history.LoadMap(&again)).TreeRoot(m.Size())) != memlog.Must(m.TreeRoot(m.Size())) {
+		if must.Get(must.Get(history.LoadMap(&again)).TreeRoot(m.Size())) != must.Get(m.TreeRoot(m.Size())) {
 			t.Error("the tree root changed in a second save")
 		}
 	})

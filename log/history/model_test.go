@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/anchord/anchord/internal/memlog"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/history"
 )
@@ -18,7 +18,7 @@ type model map[history.Key][]history.Item
 func modelOf(leaves [][]byte) model {
 	m := model{}
 	for i, data := range leaves {
-		leaf := memlog.Must(entry.Parse(data))
+		leaf := must.Get(entry.Parse(data))
 		keys := []history.Key{history.PairKey(leaf.Stream, leaf.Signer)}
 		if leaf.Kind == entry.Seal {
 			continue

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/anchord/anchord/internal/memlog"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/history"
@@ -50,12 +51,12 @@ func TestMapVectors(t *testing.T) {
 	log, m := memlog.New(), history.NewMap(0)
 	for _, leaf := range []entry.Leaf{memlog.Record(0, 0, 0), memlog.Record(0, 0, 1), sweep, {}, memlog.Record(0, 1, 0), root, memlog.Record(3, 0, 0), memlog.Record(0, 0, 2)} {
 		if leaf.Kind == 0 {
-			leaf = entry.Leaf{Kind: entry.Seal, LoggedAt: memlog.Epoch, MapRoot: memlog.Must(m.RootAt(3)), Checkpoint: log.Published()}
+			leaf = entry.Leaf{Kind: entry.Seal, LoggedAt: memlog.Epoch, MapRoot: must.Get(m.RootAt(3)), Checkpoint: log.Published()}
 		}
 		add(m, leaf)
-		vector.Log = append(vector.Log, step{leaf.Marshal(), memlog.Must(m.RootAt(log.Append(leaf)))})
+		vector.Log = append(vector.Log, step{leaf.Marshal(), must.Get(m.RootAt(log.Append(leaf)))})
 	}
-	view, want := memlog.Must(m.View(m.Size())), modelOf(memlog.Must(log.Leaves(t.Context(), 0, m.Size())))
+	view, want := must.Get(m.View(m.Size())), modelOf(must.Get(log.Leaves(t.Context(), 0, m.Size())))
 	for _, key := range []history.Key{trusted, lease, history.SignerKey(trusted.Signer), history.ModelKey(memlog.Weights(0)), unused} {
 		checkProof(t, view, want, key)
 		a := answer{Key: key, ID: key.ID()}
@@ -65,7 +66,7 @@ func TestMapVectors(t *testing.T) {
 		}
 		vector.Answers = append(vector.Answers, a)
 	}
-	checkVector(t, "map.json", append(memlog.Must(json.Marshal(vector, jsontext.WithIndent("  "))), '\n'))
+	checkVector(t, "map.json", append(must.Get(json.Marshal(vector, jsontext.WithIndent("  "))), '\n'))
 }
 
 func TestHistoryVectors(t *testing.T) {
@@ -86,7 +87,7 @@ func TestHistoryVectors(t *testing.T) {
 		if story.want == nil {
 			vector.AsOf = memlog.CosignedAt(story.asOf)
 		}
-		lines = append(append(lines, memlog.Must(json.Marshal(vector))...), '\n')
+		lines = append(append(lines, must.Get(json.Marshal(vector))...), '\n')
 	}
 	checkVector(t, "histories.jsonl", lines)
 	checkVector(t, "histories.policy", policy.Marshal())

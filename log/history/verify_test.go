@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/anchord/anchord/internal/memlog"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/history"
@@ -37,7 +38,7 @@ type server struct {
 func newServer(leaves ...entry.Leaf) *server {
 	s := &server{Log: memlog.New()}
 	s.sealed = s.Append(leaves...)
-	s.model = modelOf(memlog.Must(s.Leaves(context.Background(), 0, s.sealed)))
+	s.model = modelOf(must.Get(s.Leaves(context.Background(), 0, s.sealed)))
 	return s
 }
 
@@ -52,8 +53,8 @@ func (s *server) sealNow() *server {
 }
 
 func (s *server) included(index uint64) *history.Included {
-	leaves := memlog.Must(s.Leaves(context.Background(), index, index+1))
-	return &history.Included{Index: index, Leaf: leaves[0], Proof: memlog.Must(s.At(s.Size()).Inclusion(nil, index))}
+	leaves := must.Get(s.Leaves(context.Background(), index, index+1))
+	return &history.Included{Index: index, Leaf: leaves[0], Proof: must.Get(s.At(s.Size()).Inclusion(nil, index))}
 }
 
 func (s *server) walk(key history.Key, last uint64, limit int) ([]history.Item, error) {
@@ -63,22 +64,22 @@ func (s *server) walk(key history.Key, last uint64, limit int) ([]history.Item, 
 
 func (s *server) fetch(q history.Query) (*history.History, error) {
 	s.requests++
-	q = memlog.Must(history.ParseQuery(memlog.Must(url.ParseQuery(q.Encode()))))
+	q = must.Get(history.ParseQuery(must.Get(url.ParseQuery(q.Encode()))))
 	h := &history.History{
 		Version: history.Version, Checkpoint: string(s.Published()),
-		Seal: s.included(s.seal), Consistency: memlog.Must(s.At(s.Size()).Consistency(s.sealed)),
+		Seal: s.included(s.seal), Consistency: must.Get(s.At(s.Size()).Consistency(s.sealed)),
 	}
 	if q.Before != 0 {
 		page, _ := s.walk(q.Keys[0], q.Before, history.MaxEntries+1)
 		h.Lists = []history.List{{Key: q.Keys[0], Entries: page[:len(page)-1]}}
 	} else {
-		h.Lists = memlog.Must(history.Answer(q.Keys, s.model.prove, s.walk))
+		h.Lists = must.Get(history.Answer(q.Keys, s.model.prove, s.walk))
 	}
-	return history.Parse(memlog.Must(h.Marshal()))
+	return history.Parse(must.Get(h.Marshal()))
 }
 
 func (s *server) lookup(keys ...history.Key) *history.History {
-	return memlog.Must(s.fetch(history.Query{Keys: keys}))
+	return must.Get(s.fetch(history.Query{Keys: keys}))
 }
 
 // honest looks up the lease: its lists are the stream's, the trusted pair's and the stranger's.
@@ -238,7 +239,7 @@ func trustedList(document []byte) (*history.Proved, []entry.Logged, error) {
 
 func TestVerify(t *testing.T) {
 	for _, story := range stories {
-		proved, list, err := trustedList(memlog.Must(story.history().Marshal()))
+		proved, list, err := trustedList(must.Get(story.history().Marshal()))
 		if !errors.Is(err, story.want) || errors.Is(err, history.ErrInvalid) != errors.Is(story.want, history.ErrInvalid) {
 			t.Errorf("%s: got %v, want %v", story.name, err, story.want)
 		} else if err == nil && (!slices.Equal(indices(list), story.indices) || !proved.AsOf.Equal(memlog.CosignedAt(story.asOf))) {
@@ -281,7 +282,7 @@ func requireTrueOrRefused(t *testing.T, document []byte, want []entry.Logged) {
 }
 
 func TestAlteredDocumentNeverMisleads(t *testing.T) {
-	document := memlog.Must(honest().Marshal())
+	document := must.Get(honest().Marshal())
 	_, want, _ := trustedList(document)
 	for i := 0; i < len(document); i += 3 {
 		altered := slices.Clone(document)
@@ -291,14 +292,14 @@ func TestAlteredDocumentNeverMisleads(t *testing.T) {
 }
 
 func FuzzHistory(f *testing.F) {
-	document := memlog.Must(honest().Marshal())
+	document := must.Get(honest().Marshal())
 	_, want, _ := trustedList(document)
 	f.Add(document)
 	f.Fuzz(func(t *testing.T, document []byte) {
 		requireTrueOrRefused(t, document, want)
 		if h, err := history.Parse(document); err == nil {
-			written := memlog.Must(h.Marshal())
-			if again := memlog.Must(memlog.Must(history.Parse(written)).Marshal()); !bytes.Equal(written, again) {
+			written := must.Get(h.Marshal())
+			if again := must.Get(must.Get(history.Parse(written)).Marshal()); !bytes.Equal(written, again) {
 				t.Errorf("%s became %s", written, again)
 			}
 		}
@@ -313,7 +314,7 @@ func FuzzQuery(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		values, _ := url.ParseQuery(text)
 		if q, err := history.ParseQuery(values); err == nil {
-			if again, err := history.ParseQuery(memlog.Must(url.ParseQuery(q.Encode()))); err != nil || !reflect.DeepEqual(q, again) {
+			if again, err := history.ParseQuery(must.Get(url.ParseQuery(q.Encode()))); err != nil || !reflect.DeepEqual(q, again) {
 				t.Errorf("%+v became %+v: %v", q, again, err)
 			}
 		}
@@ -327,7 +328,7 @@ func TestBadQueries(t *testing.T) {
 		key + "&seal=-1", key + "&before=1", key + "&seal=1&before=0", key + "&seal=1&before=x", key + "&seal=1&before=1&" + key,
 		strings.Repeat(key+"&", history.MaxKeys+1),
 	} {
-		if _, err := history.ParseQuery(memlog.Must(url.ParseQuery(text))); err == nil {
+		if _, err := history.ParseQuery(must.Get(url.ParseQuery(text))); err == nil {
 			t.Errorf("accepted %q", text)
 		}
 	}

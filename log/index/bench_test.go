@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/anchord/anchord/internal/memlog"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/history"
 )
@@ -41,7 +42,7 @@ func BenchmarkIndex(b *testing.B) {
 		published, size := f.log.Published(), 0
 		for b.Loop() {
 			q := history.Query{Keys: []history.Key{history.StreamKey(memlog.Stream(rand.IntN(streams)))}}
-			size = max(size, len(memlog.Must(memlog.Must(f.Lookup(b.Context(), q, func() []byte { return published })).Marshal())))
+			size = max(size, len(must.Get(must.Get(f.Lookup(b.Context(), q, func() []byte { return published })).Marshal())))
 		}
 		b.ReportMetric(float64(size), "B/history")
 	})
@@ -50,12 +51,12 @@ func BenchmarkIndex(b *testing.B) {
 		f.Index = nil
 		before := heapSize()
 		for b.Loop() {
-			f.Index = memlog.Must(Open(b.Context(), f.path, f.log, nil))
+			f.Index = must.Get(Open(b.Context(), f.path, f.log, nil))
 			f.must(f.file.db.Close())
 		}
 		b.ReportMetric((heapSize()-before)/float64(f.Status().Keys), "B/key")
 	})
-	f.Index = memlog.Must(Open(b.Context(), f.path, f.log, nil))
+	f.Index = must.Get(Open(b.Context(), f.path, f.log, nil))
 	next := streams
 	b.Run("five-record leases under new keys", func(b *testing.B) {
 		f.fill(b, b.N, func(i int) entry.Leaf { return memlog.Record(next+i/5, next+i/5, uint64(i%5)) })

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/anchord/anchord/internal/memlog"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/internal/sqlitedb"
 )
 
@@ -48,7 +49,7 @@ func (f *frontEnd) startOn(files map[string][]byte) *frontEnd {
 // TestCrashAtAnyPoint cuts the write-ahead log, which is what a crash leaves.
 func TestCrashAtAnyPoint(t *testing.T) {
 	f := grown(t, 1)
-	db, wal := memlog.Must(os.ReadFile(f.path)), memlog.Must(os.ReadFile(f.path+"-wal"))
+	db, wal := must.Get(os.ReadFile(f.path)), must.Get(os.ReadFile(f.path+"-wal"))
 	resumed := map[uint64]bool{}
 	for cut := len(wal); cut >= 0; cut -= len(wal) / 12 {
 		after := f.startOn(map[string][]byte{"": db, "-wal": wal[:cut]})
@@ -65,7 +66,7 @@ func TestCrashAtAnyPoint(t *testing.T) {
 func TestDamagedFileIsRebuilt(t *testing.T) {
 	f := grown(t, 2)
 	f.requireSound()
-	db := memlog.Must(os.ReadFile(f.path))
+	db := must.Get(os.ReadFile(f.path))
 	damaged := [][]byte{nil, db[:100], db[:len(db)/2], db[:len(db)-1], []byte("not a database")}
 	for end := 16384; end <= len(db); end += 16384 { // Rows lie at the end of a page.
 		flipped := slices.Clone(db)
@@ -81,8 +82,8 @@ func TestDamagedFileIsRebuilt(t *testing.T) {
 }
 
 func (f *frontEnd) exec(statement string) {
-	db := memlog.Must(sql.Open("sqlite", f.path))
-	memlog.Must(db.Exec(statement))
+	db := must.Get(sql.Open("sqlite", f.path))
+	must.Get(db.Exec(statement))
 	f.must(db.Close())
 }
 
@@ -91,7 +92,7 @@ func TestLostRowsAreNoticed(t *testing.T) {
 		f := grown(t, 3)
 		f.requireSound()
 		f.exec(`DELETE FROM ` + table + ` WHERE rowid = (SELECT max(rowid) FROM ` + table + `)`)
-		if checked := memlog.Must(f.check()); checked.FileProblem == nil {
+		if checked := must.Get(f.check()); checked.FileProblem == nil {
 			t.Errorf("%s: Check sees nothing", table)
 		}
 		if f = f.crash(); f.Status().Size != 0 {
@@ -104,12 +105,12 @@ func TestLostRowsAreNoticed(t *testing.T) {
 func TestAnotherLogsIndexIsRebuilt(t *testing.T) {
 	f := grown(t, 4)
 	f.requireSound()
-	if reached, ok := Reached(f.path); !ok || reached != memlog.Must(f.log.Tree(t.Context())) {
+	if reached, ok := Reached(f.path); !ok || reached != must.Get(f.log.Tree(t.Context())) {
 		t.Errorf("Reached gives %v", reached)
 	}
-	files := map[string][]byte{"": memlog.Must(os.ReadFile(f.path))}
+	files := map[string][]byte{"": must.Get(os.ReadFile(f.path))}
 	for _, other := range []*frontEnd{grown(t, 5), start(t, memlog.New(), testLimits)} {
-		if checked := memlog.Must(Check(t.Context(), f.path, other.log, other.log.Size())); checked.FileProblem == nil {
+		if checked := must.Get(Check(t.Context(), f.path, other.log, other.log.Size())); checked.FileProblem == nil {
 			t.Error("Check sees nothing")
 		}
 		other.startOn(files).requireSound()

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/anchord/anchord/internal/memlog"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/history"
 )
@@ -52,7 +53,7 @@ func start(t testing.TB, log *memlog.Log, limits limits) *frontEnd {
 
 func startAt(t testing.TB, log *memlog.Log, limits limits, path string) *frontEnd {
 	f := &frontEnd{t: t, log: &flakyLog{Log: log}, path: path}
-	f.Index = memlog.Must(open(t.Context(), path, f.log, nil, limits))
+	f.Index = must.Get(open(t.Context(), path, f.log, nil, limits))
 	t.Cleanup(func() { f.file.db.Close() })
 	return f
 }
@@ -82,7 +83,7 @@ func (f *frontEnd) catchUp() {
 
 func (f *frontEnd) mapRoot() (size uint64, root entry.Hash) {
 	size = f.log.Size()
-	return size, memlog.Must(f.MapRoot(f.t.Context(), f.log.Checkpoint(size)))
+	return size, must.Get(f.MapRoot(f.t.Context(), f.log.Checkpoint(size)))
 }
 
 func (f *frontEnd) seal() uint64 {
@@ -108,8 +109,8 @@ func (f *frontEnd) grow(r *rand.Rand, entries int) {
 // scan finds a key's list among the first size entries, the slow way.
 func scan(log *memlog.Log, key history.Key, size uint64) (list []uint64) {
 	seen := map[history.Key]bool{}
-	for i, data := range memlog.Must(log.Leaves(context.Background(), 0, size)) {
-		leaf := memlog.Must(entry.Parse(data))
+	for i, data := range must.Get(log.Leaves(context.Background(), 0, size)) {
+		leaf := must.Get(entry.Parse(data))
 		pair := history.PairKey(leaf.Stream, leaf.Signer)
 		if key.Lists(&leaf) && (key.Kind == history.Pair || !seen[pair]) {
 			list = append(list, uint64(i))
@@ -129,7 +130,7 @@ func indices(entries []entry.Logged) (indices []uint64) {
 // verify holds an answer against the policy, and each of the keys' lists against the log itself.
 func (f *frontEnd) verify(h *history.History, keys ...history.Key) *history.Proved {
 	f.t.Helper()
-	proved := memlog.Must(h.Verify(f.log.Policy, now))
+	proved := must.Get(h.Verify(f.log.Policy, now))
 	for _, key := range keys {
 		list, err := proved.List(key)
 		if want := scan(f.log.Log, key, proved.Sealed.Size); err != nil || !slices.Equal(indices(list), want) {
@@ -141,7 +142,7 @@ func (f *frontEnd) verify(h *history.History, keys ...history.Key) *history.Prov
 
 func (f *frontEnd) verifyLatest(keys ...history.Key) *history.Proved {
 	f.t.Helper()
-	return f.verify(memlog.Must(f.fetch(history.Query{Keys: keys})), keys...)
+	return f.verify(must.Get(f.fetch(history.Query{Keys: keys})), keys...)
 }
 
 func randomKeys(r *rand.Rand) (keys []history.Key) {
@@ -177,7 +178,7 @@ func TestFrontEnds(t *testing.T) {
 			for _, f := range ends {
 				f.catchUp()
 				keys := randomKeys(r)
-				f.verify(memlog.Must(f.under(late, keys...)), keys...)
+				f.verify(must.Get(f.under(late, keys...)), keys...)
 				if proved := f.verifyLatest(keys...); proved.Sealed.Size < size {
 					t.Fatalf("answered under size %d after a seal of %d", proved.Sealed.Size, size)
 				}
@@ -186,7 +187,7 @@ func TestFrontEnds(t *testing.T) {
 		}
 		for _, f := range ends {
 			for _, seal := range sealed {
-				if first := memlog.Must(f.FirstSealCovering(t.Context(), seal-1)); first.Index != seal {
+				if first := must.Get(f.FirstSealCovering(t.Context(), seal-1)); first.Index != seal {
 					t.Errorf("entry %d is first covered at %d, want %d", seal-1, first.Index, seal)
 				}
 			}
@@ -259,14 +260,14 @@ func TestOldSealsExpireButPagesDoNot(t *testing.T) {
 	f.log.Append(memlog.Record(0, 0, 0), memlog.Record(0, 0, 1), memlog.Record(1, 0, 0))
 	old := f.seal()
 	for range testLimits.keptSeals + 1 {
-		f.verify(memlog.Must(f.under(old, lease)), lease, trusted)
+		f.verify(must.Get(f.under(old, lease)), lease, trusted)
 		f.grow(r, 100)
 		f.seal()
 	}
 	page := func(key history.Key, before uint64) history.Query {
 		return history.Query{Keys: []history.Key{key}, Seal: &old, Before: before}
 	}
-	if h := memlog.Must(f.fetch(page(trusted, 1))); len(h.Lists[0].Entries) != 1 {
+	if h := must.Get(f.fetch(page(trusted, 1))); len(h.Lists[0].Entries) != 1 {
 		t.Errorf("page: %+v", h.Lists)
 	}
 	for name, c := range map[string]struct {
@@ -377,13 +378,13 @@ func TestFloodsDoNotCrowdOutTheTrustedSigner(t *testing.T) {
 	f.log.Append(memlog.Record(0, 0, 1))
 	f.seal()
 	flooder := history.PairKey(memlog.Stream(0), memlog.Signer(1))
-	proved := f.verify(memlog.Must(f.fetch(history.Query{Keys: []history.Key{lease, flooder, trusted}})), trusted)
+	proved := f.verify(must.Get(f.fetch(history.Query{Keys: []history.Key{lease, flooder, trusted}})), trusted)
 	for _, key := range []history.Key{lease, flooder} {
 		if _, err := proved.List(key); !errors.Is(err, history.ErrNotAnswered) {
 			t.Errorf("%s: %v", key, err)
 		}
 	}
-	h := memlog.Must(history.Collector{Limit: 1e6, Fetch: func(q history.Query) (*history.History, error) {
+	h := must.Get(history.Collector{Limit: 1e6, Fetch: func(q history.Query) (*history.History, error) {
 		if f.log.Size() < 8400 { // The log moves on between requests.
 			f.log.Append(memlog.Record(0, 0, 2))
 			f.seal()

@@ -13,10 +13,11 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/snp"
 )
 
-var attestationKey = sync.OnceValue(func() *rsa.PrivateKey { return must(rsa.GenerateKey(rand.Reader, 2048)) })
+var attestationKey = sync.OnceValue(func() *rsa.PrivateKey { return must.Get(rsa.GenerateKey(rand.Reader, 2048)) })
 
 // Azure returns an HCL report, whose REPORT_DATA it chooses as the paravisor does,
 // and a quote over extraData and PCR 23, extended once with image.
@@ -26,8 +27,8 @@ func (c *Chip) Azure(g Guest, extraData []byte, image [32]byte) (hcl []byte, quo
 	commitment := sha256.Sum256(runtimeData)
 	g.ReportData = [64]byte(append(commitment[:], make([]byte, 32)...))
 	size := uint32(len(runtimeData))
-	hcl = must(binary.Append([]byte("HCLA"), binary.LittleEndian, [7]uint32{2, 1236 + size, 2}))
-	hcl = must(binary.Append(append(hcl, c.Report(g)...), binary.LittleEndian, [5]uint32{20 + size, 1, 2, 1, size}))
+	hcl = must.Get(binary.Append([]byte("HCLA"), binary.LittleEndian, [7]uint32{2, 1236 + size, 2}))
+	hcl = must.Get(binary.Append(append(hcl, c.Report(g)...), binary.LittleEndian, [5]uint32{20 + size, 1, 2, 1, size}))
 
 	pcr := sha256.Sum256(append(make([]byte, 32), image[:]...))
 	pcrDigest := sha256.Sum256(pcr[:])
@@ -38,7 +39,7 @@ func (c *Chip) Azure(g Guest, extraData []byte, image [32]byte) (hcl []byte, quo
 		[]byte{0, 0, 0, 1, 0, 0x0b, 3, 0, 0, 0x80}, // One bank, SHA-256, PCR 23.
 		[]byte{0, 32}, pcrDigest[:])
 	digest := sha256.Sum256(message)
-	signature := must(rsa.SignPKCS1v15(nil, key, crypto.SHA256, digest[:]))
+	signature := must.Get(rsa.SignPKCS1v15(nil, key, crypto.SHA256, digest[:]))
 	return append(hcl, runtimeData...), &snp.Quote{Message: message, Signature: signature, PCRs: pcr[:]}
 }
 
@@ -55,7 +56,7 @@ func (c *Chip) WCMQuote(g Guest, nonce, transportKey []byte) []byte {
 func (c *Chip) WCMAzureQuote(g Guest, nonce, transportKey []byte, image [32]byte) []byte {
 	binding := sha256.Sum256(slices.Concat(nonce, transportKey))
 	hcl, quote := c.Azure(g, binding[:], image)
-	return cpuQuote(must(json.Marshal(struct {
+	return cpuQuote(must.Get(json.Marshal(struct {
 		HCL       []byte `json:"hcl_b64"`
 		Quote     []byte `json:"tpm_quote_b64"`
 		Signature []byte `json:"tpm_signature_b64"`
@@ -64,7 +65,7 @@ func (c *Chip) WCMAzureQuote(g Guest, nonce, transportKey []byte, image [32]byte
 }
 
 func cpuQuote(quote, nonce, transportKey []byte, image [32]byte) []byte {
-	return must(json.MarshalIndent(struct {
+	return must.Get(json.MarshalIndent(struct {
 		Platform     string `json:"platform"`
 		Tier         string `json:"assurance_tier"`
 		Image        string `json:"serving_image_measurement"`

@@ -19,6 +19,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/snp"
 )
 
@@ -27,13 +28,6 @@ var (
 	NotBefore = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 	NotAfter  = time.Date(2120, 1, 1, 0, 0, 0, 0, time.UTC)
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 type authority struct {
 	cert *x509.Certificate
@@ -54,10 +48,10 @@ type PKI struct {
 // one among a package's tests.
 func New(product string) *PKI {
 	p := &PKI{product: product}
-	p.ark.key = must(rsa.GenerateKey(rand.Reader, 2048))
+	p.ark.key = must.Get(rsa.GenerateKey(rand.Reader, 2048))
 	p.ark.cert = p.ark.issue(caTemplate("ARK-"+product, 1), p.ark.key.Public())
 	p.Root = encode(p.ark.cert)
-	key := must(rsa.GenerateKey(rand.Reader, 2048))
+	key := must.Get(rsa.GenerateKey(rand.Reader, 2048))
 	p.intermediates[snp.VCEK] = authority{p.ark.issue(caTemplate("SEV-"+product, 2), key.Public()), key}
 	p.intermediates[snp.VLEK] = authority{p.ark.issue(caTemplate("SEV-VLEK-"+product, 3), key.Public()), key}
 	return p
@@ -81,7 +75,7 @@ func (a authority) issue(subject *x509.Certificate, key crypto.PublicKey) *x509.
 	if a.cert == nil {
 		a.cert = subject
 	}
-	return must(x509.ParseCertificate(must(x509.CreateCertificate(rand.Reader, subject, a.cert, key, a.key))))
+	return must.Get(x509.ParseCertificate(must.Get(x509.CreateCertificate(rand.Reader, subject, a.cert, key, a.key))))
 }
 
 func encode(cert *x509.Certificate) []byte {
@@ -95,7 +89,7 @@ func (p *PKI) CRL(nextUpdate time.Time, revoked ...snp.Signer) []byte {
 		list.RevokedCertificateEntries = append(list.RevokedCertificateEntries,
 			x509.RevocationListEntry{SerialNumber: p.intermediates[signer].cert.SerialNumber, RevocationTime: NotBefore})
 	}
-	return must(x509.CreateRevocationList(rand.Reader, list, p.ark.cert, p.ark.key))
+	return must.Get(x509.CreateRevocationList(rand.Reader, list, p.ark.cert, p.ark.key))
 }
 
 // A Chip signs reports at one TCB.
@@ -111,12 +105,12 @@ type Chip struct {
 
 // NewChip certifies a new key.
 func (p *PKI) NewChip(signer snp.Signer, tcb snp.TCB) *Chip {
-	c := &Chip{key: must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)), signer: signer}
+	c := &Chip{key: must.Get(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)), signer: signer}
 	leaf := template("SEV-"+signer.String(), 0)
 	extend := func(value []byte, suffix ...int) {
 		leaf.ExtraExtensions = append(leaf.ExtraExtensions, pkix.Extension{Id: append([]int{1, 3, 6, 1, 4, 1, 3704, 1}, suffix...), Value: value})
 	}
-	integer := func(n uint8) []byte { return must(asn1.Marshal(int(n))) }
+	integer := func(n uint8) []byte { return must.Get(asn1.Marshal(int(n))) }
 	id := c.id[:]
 	if p.product == "Turin" {
 		id, c.tcb = id[:8], [8]byte{tcb.FMC, tcb.Bootloader, tcb.TEE, tcb.SNP, 7: tcb.Microcode}
@@ -131,7 +125,7 @@ func (p *PKI) NewChip(signer snp.Signer, tcb snp.TCB) *Chip {
 	extend(integer(tcb.SNP), 3, 3)
 	extend(integer(tcb.Microcode), 3, 8)
 	if signer == snp.VCEK {
-		must(rand.Read(id))
+		must.Get(rand.Read(id))
 		extend(id, 4)
 	}
 	issuer := p.intermediates[signer]
@@ -170,7 +164,7 @@ func (c *Chip) Report(g Guest) []byte {
 func (c *Chip) Sign(report []byte) {
 	digest := sha512.Sum384(report[:0x2A0])
 	var signature struct{ R, S *big.Int }
-	must(asn1.Unmarshal(must(ecdsa.SignASN1(rand.Reader, c.key, digest[:])), &signature))
+	must.Get(asn1.Unmarshal(must.Get(ecdsa.SignASN1(rand.Reader, c.key, digest[:])), &signature))
 	slices.Reverse(signature.R.FillBytes(report[0x2A0:0x2E8]))
 	slices.Reverse(signature.S.FillBytes(report[0x2E8:0x330]))
 }

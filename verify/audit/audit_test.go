@@ -14,6 +14,7 @@ import (
 	"github.com/anchord/anchord/client"
 	"github.com/anchord/anchord/internal/liar"
 	"github.com/anchord/anchord/internal/memlog"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/verdict"
@@ -37,14 +38,14 @@ func expect(t testing.TB, l *liar.Log, config audit.Config, want verdict.Verdict
 	if config.Policy = l.Policy; config.Client == nil {
 		config.Client = l.Client()
 	}
-	auditor := memlog.Must(audit.Open(config))
+	auditor := must.Get(audit.Open(config))
 	report, err := auditor.Run(t.Context(), l.Now)
 	if err := errors.Join(err, auditor.Close()); err != nil || report.Verdict() != want || !strings.Contains(report.String(), text) {
 		t.Fatalf("want %s with %q, got error %v and\n%v", want, text, err, report)
 	}
 }
 
-func offline(dir string) audit.Config { return audit.Config{Client: memlog.Must(client.New(dir))} }
+func offline(dir string) audit.Config { return audit.Config{Client: must.Get(client.New(dir))} }
 
 func only(t *testing.T, pattern ...string) string {
 	t.Helper()
@@ -62,20 +63,20 @@ func TestAnAuditResumesAndKeepsAMirror(t *testing.T) {
 		before := l.Size()
 		grow(l, uint64(round), count)
 		if round%2 == 1 { // The map is only a cache.
-			memlog.Must(0, os.WriteFile(filepath.Join(config.StateDir, "map"), []byte("damaged"), 0o600))
+			must.Get(0, os.WriteFile(filepath.Join(config.StateDir, "map"), []byte("damaged"), 0o600))
 		}
 		expect(t, l, config, verdict.Pass, fmt.Sprintf("%d replayed now and %d before", count+1, before))
 		expect(t, l, offline(config.MirrorDir), verdict.Pass, fmt.Sprintf("%d recomputed", round+1))
 	}
 	only(t, config.MirrorDir, "tile", "entries", "*.p")
 
-	held := memlog.Must(audit.Open(audit.Config{Policy: l.Policy, StateDir: config.StateDir}))
+	held := must.Get(audit.Open(audit.Config{Policy: l.Policy, StateDir: config.StateDir}))
 	if _, err := audit.Open(held.Config); err == nil || !strings.Contains(err.Error(), "is using") {
 		t.Errorf("a second audit in one directory: %v", err)
 	}
-	memlog.Must(0, held.Close())
+	must.Get(0, held.Close())
 	for text, state := range map[string]string{"newer anchord": `{"version":2}`, "not an audit's state": `{"version":1`, "not about this": `{"version":1}`} {
-		memlog.Must(0, os.WriteFile(filepath.Join(config.StateDir, "audit.json"), []byte(state), 0o600))
+		must.Get(0, os.WriteFile(filepath.Join(config.StateDir, "audit.json"), []byte(state), 0o600))
 		if _, err := audit.Open(held.Config); err == nil || !strings.Contains(err.Error(), text) {
 			t.Errorf("%s gave %v", state, err)
 		}
@@ -85,7 +86,7 @@ func TestAnAuditResumesAndKeepsAMirror(t *testing.T) {
 func TestAnInterruptedAuditKeepsItsProgress(t *testing.T) {
 	l, dir := grow(newLog(t), 0, 1000), t.TempDir()
 	ctx, cancel := context.WithCancel(t.Context())
-	auditor := memlog.Must(audit.Open(audit.Config{Policy: l.Policy, Client: l.Client(), StateDir: dir, Progress: func(string, uint64, uint64) { cancel() }}))
+	auditor := must.Get(audit.Open(audit.Config{Policy: l.Policy, Client: l.Client(), StateDir: dir, Progress: func(string, uint64, uint64) { cancel() }}))
 	if _, err := auditor.Run(ctx, l.Now); !errors.Is(err, context.Canceled) || auditor.Close() != nil {
 		t.Fatalf("got %v", err)
 	}
@@ -138,7 +139,7 @@ func TestAForkBetweenRunsIsCaught(t *testing.T) {
 		expect(t, first, config, verdict.Pass, "")
 		expect(t, second, config, verdict.Fail, ".fork")
 		expect(t, first, config, verdict.Fail, ".fork")
-		fork := memlog.Must(checkpoint.ParseFork(memlog.Must(os.ReadFile(only(t, config.StateDir, "*.fork")))))
+		fork := must.Get(checkpoint.ParseFork(must.Get(os.ReadFile(only(t, config.StateDir, "*.fork")))))
 		if _, _, err := fork.Verify(first.Policy.Logs); (err == nil) != c.proved {
 			t.Errorf("%+v: the evidence gives %v", c, err)
 		}

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/anchord/anchord/internal/liar"
-	"github.com/anchord/anchord/internal/memlog"
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/samples"
@@ -50,7 +50,7 @@ func newWatch(t *testing.T) *watch {
 
 func (w *watch) stop() {
 	if w.monitor != nil {
-		memlog.Must(0, w.monitor.Close())
+		must.Get(0, w.monitor.Close())
 		w.monitor = nil
 	}
 }
@@ -59,7 +59,7 @@ func (w *watch) stop() {
 func (w *watch) round(want verdict.Verdict, alerts ...string) {
 	w.t.Helper()
 	if w.monitor == nil {
-		w.monitor = memlog.Must(monitor.Open(w.config))
+		w.monitor = must.Get(monitor.Open(w.config))
 	}
 	w.alerts = nil
 	report, err := w.monitor.Round(w.t.Context(), w.Now)
@@ -74,7 +74,7 @@ func (w *watch) forkIsProved() {
 	if len(paths) != 1 {
 		w.t.Fatalf("the evidence is %v", paths)
 	}
-	if _, _, err := memlog.Must(checkpoint.ParseFork(memlog.Must(os.ReadFile(paths[0])))).Verify(w.Policy.Logs); err != nil {
+	if _, _, err := must.Get(checkpoint.ParseFork(must.Get(os.ReadFile(paths[0])))).Verify(w.Policy.Logs); err != nil {
 		w.t.Error(err)
 	}
 }
@@ -209,7 +209,7 @@ func TestLostStateIsNeverSilent(t *testing.T) {
 	w.Anchor(lease("a", 0)...)
 	w.round(verdict.Pass)
 	w.stop()
-	remove := func(name string) { memlog.Must(0, os.RemoveAll(filepath.Join(w.config.StateDir, name))) }
+	remove := func(name string) { must.Get(0, os.RemoveAll(filepath.Join(w.config.StateDir, name))) }
 	remove("audit.json")
 	w.round(verdict.Pass, "PASS new state")
 	w.stop()
@@ -238,7 +238,7 @@ func TestNoAlertIsLost(t *testing.T) {
 
 	broken := w.config
 	broken.Notify = func(monitor.Alert) error { return errors.New("the pipe is closed") }
-	m := memlog.Must(monitor.Open(broken))
+	m := must.Get(monitor.Open(broken))
 	if _, err := m.Round(t.Context(), w.Now); err == nil || m.Close() != nil {
 		t.Fatal("a failed notice went unnoticed")
 	}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/checkpoint"
 )
 
@@ -27,7 +28,7 @@ type Log struct {
 func NewLog(origin string) *Log {
 	seed := sha256.Sum256([]byte(origin))
 	skey, vkey, _ := note.GenerateKey(bytes.NewReader(seed[:]), origin) // The reader cannot fail.
-	return &Log{Origin: origin, VKey: vkey, Signer: must(note.NewSigner(skey)), forkAt: checkpoint.MaxSize}
+	return &Log{Origin: origin, VKey: vkey, Signer: must.Get(note.NewSigner(skey)), forkAt: checkpoint.MaxSize}
 }
 
 // ForkAt returns a log with the same key whose entries differ from index on.
@@ -39,7 +40,7 @@ func (l *Log) ForkAt(index uint64) *Log {
 
 // Trusted is the log as a witness or a verifier lists it.
 func (l *Log) Trusted() []checkpoint.Log {
-	return []checkpoint.Log{{Origin: l.Origin, Key: must(checkpoint.ParseLogKey(l.VKey))}}
+	return []checkpoint.Log{{Origin: l.Origin, Key: must.Get(checkpoint.ParseLogKey(l.VKey))}}
 }
 
 // Entry returns the entry at an index.
@@ -49,7 +50,7 @@ func (l *Log) Entry(index uint64) []byte { return fmt.Append(nil, index, index >
 func (l *Log) ReadHashes(indexes []int64) (hashes []tlog.Hash, _ error) {
 	for _, index := range indexes {
 		for index >= int64(len(l.hashes)) {
-			l.hashes = append(l.hashes, must(tlog.StoredHashes(l.size, l.Entry(uint64(l.size)), l))...)
+			l.hashes = append(l.hashes, must.Get(tlog.StoredHashes(l.size, l.Entry(uint64(l.size)), l))...)
 			l.size++
 		}
 		hashes = append(hashes, l.hashes[index])
@@ -59,12 +60,12 @@ func (l *Log) ReadHashes(indexes []int64) (hashes []tlog.Hash, _ error) {
 
 // Checkpoint returns the log's state at a size.
 func (l *Log) Checkpoint(size uint64) checkpoint.Checkpoint {
-	return checkpoint.Checkpoint{Origin: l.Origin, Size: size, Root: must(tlog.TreeHash(int64(size), l))}
+	return checkpoint.Checkpoint{Origin: l.Origin, Size: size, Root: must.Get(tlog.TreeHash(int64(size), l))}
 }
 
 // Sign signs any text, and has the other signers add their lines.
 func (l *Log) Sign(text string, others ...note.Signer) []byte {
-	return must(note.Sign(&note.Note{Text: text}, append([]note.Signer{l.Signer}, others...)...))
+	return must.Get(note.Sign(&note.Note{Text: text}, append([]note.Signer{l.Signer}, others...)...))
 }
 
 // Signed returns the signed checkpoint at a size.
@@ -77,7 +78,7 @@ func (l *Log) Consistency(old, size uint64) []tlog.Hash {
 	if old == 0 || old > size {
 		return nil
 	}
-	return must(tlog.ProveTree(int64(size), int64(old), l))
+	return must.Get(tlog.ProveTree(int64(size), int64(old), l))
 }
 
 // Update returns the body of an add-checkpoint request.
@@ -92,11 +93,4 @@ func Request(old uint64, proof []tlog.Hash, signed []byte) []byte {
 		body = fmt.Appendln(body, hash)
 	}
 	return append(append(body, '\n'), signed...)
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
