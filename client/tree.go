@@ -8,6 +8,7 @@ import (
 	"math/bits"
 	"net/http"
 	"strings"
+	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/mod/sumdb/tlog"
@@ -73,7 +74,8 @@ func (t *Tree) Bundles(from uint64) iter.Seq2[*Bundle, error] {
 			return
 		}
 		ctx, cancel := context.WithCancel(t.tiles.ctx)
-		defer cancel()
+		var fetching sync.WaitGroup
+		defer func() { cancel(); fetching.Wait() }()
 		var ahead []chan result
 		var roots []byte // The level-1 tile above the current bundle.
 		count := int64((t.Size + TileWidth - 1) / TileWidth)
@@ -81,14 +83,14 @@ func (t *Tree) Bundles(from uint64) iter.Seq2[*Bundle, error] {
 			for next := n + int64(len(ahead)); next < count && len(ahead) < bundlesAhead; next++ {
 				done := make(chan result, 1)
 				ahead = append(ahead, done)
-				go func() {
+				fetching.Go(func() {
 					bundle, err := t.fetchBundle(ctx, next)
 					if err != nil {
 						done <- result{err: err}
 						return
 					}
 					done <- result{bundle, subtreeRoot(bundle.Hashes), nil}
-				}()
+				})
 			}
 			got := <-ahead[0]
 			if ahead = ahead[1:]; got.err == nil {

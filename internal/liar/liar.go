@@ -70,8 +70,19 @@ func New(t testing.TB, now time.Time) *Log {
 // Client returns a client with an auditor token, which tries each request once.
 func (l *Log) Client() *client.Client {
 	c := must.Get(client.New(l.URL))
-	c.AuditToken, c.Patience = "auditor", 0
+	c.AuditToken, c.Patience, c.HTTP.Transport = "auditor", 0, l
 	return c
+}
+
+// RoundTrip answers on the caller's goroutine. A server could still be answering
+// a request that the client gave up, while the test changes the log.
+func (l *Log) RoundTrip(r *http.Request) (*http.Response, error) {
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	answer := httptest.NewRecorder()
+	l.ServeHTTP(answer, r)
+	return answer.Result(), nil
 }
 
 // PolicyFile writes the policy, with the log's URL.
