@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/samples"
 	"github.com/anchord/anchord/wcm"
 )
@@ -104,6 +106,13 @@ func otherKinds(b *bench) {
 		b.record("The same roots again, as duplicates", perSecond, batchSize*b.send(s.address, inBatches.load(s, kinds[1].objects)).rate)
 		b.timeRoutes(s)
 		b.timeRoute(s, "/v1/entries/{index}/object", func(i int) string { return fmt.Sprintf("/v1/entries/%d/object", scattered(i, n)) })
+		b.timeRoute(s, "/v1/objects?index={256 neighbours}", func(i int) string {
+			indices, first := make([]string, entry.MaxFetchItems), scattered(i, n)
+			for j := range indices {
+				indices[j] = strconv.Itoa(first + j)
+			}
+			return "/v1/objects?index=" + strings.Join(indices, ",")
+		})
 		for _, path := range []string{"/healthz", "/readyz", "/metrics"} {
 			b.timeRoute(s, path, nil)
 		}
