@@ -85,7 +85,8 @@ func run(ctx context.Context, o options, names []string) error {
 		log.Print(s.name)
 		began := time.Now()
 		b.running, b.figures = s.name, nil
-		if err := attempt(func() { b.scope(func() { s.run(b) }); b.publish(s) }); err != nil {
+		before := b.yardstick()
+		if err := attempt(func() { b.scope(func() { s.run(b) }); b.publish(s, before, b.yardstick()) }); err != nil {
 			log.Printf("%s failed: %v", s.name, err)
 			failures = append(failures, fmt.Errorf("%s failed", s.name))
 		}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"github.com/anchord/anchord/internal/edsig"
@@ -44,6 +45,15 @@ func signatures(b *bench) {
 			}))
 		}
 	})
+}
+
+// yardstick is the mean time of one crypto/ed25519 check with every core busy. It
+// shows how much of the machine is really there, which on a shared host varies.
+func (b *bench) yardstick() float64 {
+	c, each := signClaims(1, func(int) int { return 0 })[0], b.size(3000, 10)
+	return typical(1, func() {
+		inParallel(each*runtime.NumCPU(), func(int) { ed25519.Verify(c.Key[:], c.Message, c.Signature[:]) })
+	}) / float64(each)
 }
 
 // signClaims signs n messages of a record's size under keys that no cache has seen.

@@ -15,12 +15,13 @@ const (
 	figuresEnd   = "<!-- end of figures -->\n"
 )
 
-func (b *bench) publish(s scenario) {
+// publish prints a scenario's table, with the yardstick as it was measured before and after.
+func (b *bench) publish(s scenario, before, after float64) {
 	if len(b.figures) == 0 {
 		return
 	}
-	text := fmt.Sprintf("### %s\n\n%s\n`go run ./bench -rounds %d %s`, %s, on %s.\n\n",
-		s.title, table(b.figures), b.rounds, s.name, time.Now().Format(time.DateOnly), machine(b.cache))
+	text := fmt.Sprintf("### %s\n\n%s\n`go run ./bench -rounds %d %s`, %s, on %s. Yardstick: %s before, %s after.\n\n",
+		s.title, table(b.figures), b.rounds, s.name, time.Now().Format(time.DateOnly), machine(b.cache), seconds(before), seconds(after))
 	fmt.Print(text)
 	if b.write {
 		path := filepath.Join(b.root, page)
