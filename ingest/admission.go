@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -61,6 +62,7 @@ type Gate struct {
 	rooms      rooms
 	cores      *semaphore.Weighted
 	small      gatherer
+	submitting atomic.Int64 // Requests inside Submit.
 	submitters *lru.Cache[string, *submitter]
 }
 
@@ -160,6 +162,8 @@ func (t *Ticket) Release() {
 // Submit checks every object in body and then logs them all, or logs none. They
 // are durable on return.
 func (t *Ticket) Submit(ctx context.Context, body []byte) ([]log.Placement, error) {
+	t.gate.submitting.Add(1)
+	defer t.gate.submitting.Add(-1)
 	objects, err := t.authenticate(ctx, body)
 	if err != nil {
 		return nil, err

@@ -60,7 +60,7 @@ func (t *Ticket) authenticate(ctx context.Context, body []byte) ([]entry.Object,
 	var failed atomic.Bool
 	for i, c := range chunks {
 		if len(body) <= urgentBytes {
-			t.gate.small.check(c)
+			t.checkSmall(c)
 			continue
 		}
 		release, err := t.takeCore(ctx)

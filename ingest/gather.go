@@ -20,6 +20,15 @@ type party struct {
 	checked chan struct{}
 }
 
+// checkSmall gathers only in company: to yield would only delay a lone request.
+func (t *Ticket) checkSmall(c *chunk) {
+	if t.gate.submitting.Load() > 1 {
+		t.gate.small.check(c)
+	} else {
+		checkChunks(c)
+	}
+}
+
 // check returns when the chunk is checked. It waits for no request that is not ready to run.
 func (g *gatherer) check(c *chunk) {
 	p, first := g.join(c)

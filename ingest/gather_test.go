@@ -23,6 +23,7 @@ func openTicket(t testing.TB) *Ticket {
 
 func TestRequestsCheckedTogetherKeepTheirOwnOutcomes(t *testing.T) {
 	ticket := openTicket(t)
+	ticket.gate.submitting.Store(2)
 	var clients sync.WaitGroup
 	for n := range 10 * partySize {
 		device := fmt.Sprint("gpu-", n)

@@ -141,13 +141,15 @@ func (d *driver) refusal() error {
 
 func (d *driver) runCommits(ctx context.Context, committed func()) {
 	var spare []arrival
-	for closed := false; !closed; {
+	for closed, lone := false, true; !closed; {
 		select {
 		case <-d.arrived:
 		case <-ctx.Done():
 			closed = true
 		}
-		runtime.Gosched() // Requests that are ready to run get to share this commit.
+		if !lone {
+			runtime.Gosched() // Requests that are ready to run get to share this commit.
+		}
 		began := time.Now()
 		d.mu.Lock()
 		g := d.next
@@ -159,6 +161,7 @@ func (d *driver) runCommits(ctx context.Context, committed func()) {
 			}
 		}
 		crowded := len(d.arrived) > 0 // Before its clients can send again.
+		lone = !crowded && len(g.arrivals) == 1
 		close(g.done)
 		clear(g.arrivals)
 		spare = g.arrivals[:0]
