@@ -40,7 +40,7 @@ func (l *Log) checkWitnesses(ctx context.Context, stored []byte) (err error) {
 		l.config.Logger.Warn("two quorums of the witness policy can share no witness, so honest witnesses could cosign two histories; demand a majority")
 	}
 	l.witnesses, err = cosign.New(cosign.Config{
-		Policy: policy, Logger: l.config.Logger, Metrics: l.config.Metrics,
+		Policy: policy, Tree: l.prover, Logger: l.config.Logger, Metrics: l.config.Metrics,
 		OnConflict: func(conflict *cosign.Conflict) { l.halt(conflict) },
 		TreeSize: func(ctx context.Context) (uint64, error) {
 			tree, err := l.backend.Tree(ctx)

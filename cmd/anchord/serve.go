@@ -34,7 +34,7 @@ token for submitters, one for auditors, and the policy file to give verifiers.`,
 	cmd.RunE = s.run(func(cmd *cobra.Command, _ []string) error {
 		ctx := cli.UntilSignal(cmd)
 		logger := s.Logger(cmd.ErrOrStderr())
-		// Tessera reports routine events, such as a witness's 409, as a matter of course.
+		// Tessera reports routine events, such as a new log's lack of a checkpoint, at length.
 		klog.SetLogger(logr.FromSlogHandler(logger.Handler()).V(4))
 		defer runtime.KeepAlive(paceCollector())
 		log, err := server.Open(ctx, s.Config, logger)

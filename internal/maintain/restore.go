@@ -164,7 +164,7 @@ func (r *Restore) catchUp(ctx context.Context, copied *sqlite.Store, policy *che
 func (r *Restore) confirm(ctx context.Context, copied *sqlite.Store, policy *checkpoint.Policy, stored []byte) error {
 	doubt := errors.New("it has no witnesses to ask")
 	if policy.HasQuorum() {
-		witnesses, err := cosign.New(cosign.Config{Policy: policy})
+		witnesses, err := cosign.New(cosign.Config{Policy: policy, Tree: tiles.NewProver(copied.Hashes)})
 		if err != nil {
 			return err
 		}
@@ -174,8 +174,7 @@ func (r *Restore) confirm(ctx context.Context, copied *sqlite.Store, policy *che
 			return fmt.Errorf("%w: %w. Catch up from a later mirror", ErrStillReadOnly, err)
 		}
 		last, _ := checkpoint.ParseUnverified(stored) // Confirm refuses what this cannot read.
-		prover := tiles.NewProver(copied.Hashes)
-		cosigned, err := witnesses.Confirm(ctx, stored, func(old uint64) ([]tlog.Hash, error) { return prover.At(ctx, last.Size).Consistency(old) })
+		cosigned, err := witnesses.Confirm(ctx, stored)
 		if err == nil {
 			r.Say("a quorum of witnesses has seen nothing beyond its checkpoint of size %d", last.Size)
 			return copied.SaveCheckpoint(cosigned)

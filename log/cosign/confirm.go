@@ -5,15 +5,13 @@ import (
 	"errors"
 	"sync"
 
-	"golang.org/x/mod/sumdb/tlog"
-
 	"github.com/anchord/anchord/log/checkpoint"
 )
 
 // Confirm asks the witnesses to cosign again a checkpoint that the log signed
 // before, and returns it with a fresh quorum. That shows that those witnesses have
-// seen nothing later. prove gives the consistency proof from an earlier size.
-func (c *Client) Confirm(ctx context.Context, earlier []byte, prove func(old uint64) ([]tlog.Hash, error)) ([]byte, error) {
+// seen nothing later.
+func (c *Client) Confirm(ctx context.Context, earlier []byte) ([]byte, error) {
 	policy := c.config.Policy
 	signed, err := policy.VerifyLog(earlier)
 	if err != nil {
@@ -28,8 +26,7 @@ func (c *Client) Confirm(ctx context.Context, earlier []byte, prove func(old uin
 			update := checkpoint.Update{OldSize: signed.Size, Note: signed}
 			signatures, err := c.submit(ctx, p, update)
 			if held, ok := errors.AsType[otherSize](err); ok && uint64(held) < signed.Size {
-				update.OldSize = uint64(held)
-				if update.Proof, err = prove(update.OldSize); err == nil {
+				if update, err = c.from(ctx, held, update); err == nil {
 					signatures, _ = c.submit(ctx, p, update) // A witness that fails does not count.
 				}
 			}

@@ -1,7 +1,7 @@
 // Package cosign is a log's side of c2sp.org/tlog-witness.
 //
-// Tessera runs each round and builds the consistency proofs. A [Client] gives it
-// the quorum rule and an HTTP transport that stands between it and the witnesses:
+// Tessera runs each round. A [Client] gives it the quorum rule and an HTTP
+// transport that stands between it and the witnesses:
 //
 //	options.WithWitnesses(client.Group(), nil).CheckpointPublisher(reader, client.HTTPClient())
 //
@@ -24,12 +24,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/anchord/anchord/log/checkpoint"
+	"github.com/anchord/anchord/log/tiles"
 )
 
-// Config says whom to ask and where to report. Only Policy is required.
+// Config says whom to ask and where to report. Policy and Tree are required.
 type Config struct {
 	// Policy names the witnesses, and this log as its only log: see Policy.WithLog.
-	Policy  *checkpoint.Policy
+	Policy *checkpoint.Policy
+	// Tree makes the proofs for a witness that is not where the log last left it.
+	Tree    *tiles.Prover
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
 	// OnConflict is called at most once, from any goroutine. The log must stop signing.

@@ -24,6 +24,7 @@ import (
 	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/cosign"
+	"github.com/anchord/anchord/log/tiles"
 	"github.com/anchord/anchord/witness"
 	"github.com/anchord/anchord/witness/witnesstest"
 )
@@ -78,10 +79,11 @@ func three(t *testing.T) []*server {
 type rig struct {
 	tessera.LogReader
 	*cosign.Client
-	t        *testing.T
-	policy   *checkpoint.Policy
-	metrics  *prometheus.Registry
-	conflict atomic.Pointer[cosign.Conflict]
+	t            *testing.T
+	policy       *checkpoint.Policy
+	metrics      *prometheus.Registry
+	conflict     atomic.Pointer[cosign.Conflict]
+	tesseraReads atomic.Int64
 
 	mu        sync.Mutex
 	log       *witnesstest.Log
@@ -96,6 +98,7 @@ func newRig(t *testing.T, servers []*server, rules string, config cosign.Config)
 	}
 	r.policy = must.Get(checkpoint.ParsePolicy([]byte("log " + r.log.VKey + "\n" + rules)))
 	config.Policy, config.Metrics, config.OnConflict, config.Logger = r.policy, r.metrics, r.conflict.Store, slog.New(slog.NewTextHandler(r, nil))
+	config.Tree = tiles.NewProver(r.hashes)
 	r.Client, r.published = must.Get(cosign.New(config)), r.log.Signed(0)
 	t.Cleanup(r.Close)
 	return r
@@ -109,10 +112,15 @@ func (r *rig) Write(line []byte) (int, error) {
 
 func (r *rig) ReadCheckpoint(context.Context) ([]byte, error) { return r.published, nil }
 
-func (r *rig) ReadTile(_ context.Context, level, index uint64, partial uint8) ([]byte, error) {
+func (r *rig) ReadTile(ctx context.Context, level, index uint64, partial uint8) ([]byte, error) {
+	r.tesseraReads.Add(1)
+	return r.hashes(ctx, uint8(level), index, tiles.WidthOf(partial))
+}
+
+func (r *rig) hashes(_ context.Context, level uint8, index uint64, width int) ([]byte, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return tlog.ReadTileData(tlog.Tile{H: 8, L: int(level), N: int64(index), W: int(partial-1) + 1}, r.log)
+	return tlog.ReadTileData(tlog.Tile{H: tiles.Height, L: int(level), N: int64(index), W: width}, r.log)
 }
 
 func (r *rig) try(size uint64) (checkpoint.Verified, error) {
@@ -233,6 +241,18 @@ func TestSlowWitnessStaysCurrent(t *testing.T) {
 	slow.ServeHTTP(metrics, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	if strings.Contains(metrics.Body.String(), `code="409"`) {
 		t.Error("it was asked for a size that we knew")
+	}
+}
+
+// Tessera's proofs for witnesses at different sizes would race with each other.
+func TestWitnessesAtDifferentSizes(t *testing.T) {
+	servers := three(t)
+	r := newRig(t, servers, "group q all a b c\nquorum q", cosign.Config{})
+	for i, s := range servers {
+		s.hold(r.log, uint64(1+300*i))
+	}
+	if got := r.publish(1000).Cosignatures; len(got) != 3 || r.tesseraReads.Load() != 0 {
+		t.Errorf("cosigned by %v, and Tessera read %d tiles", got, r.tesseraReads.Load())
 	}
 }
 

@@ -55,8 +55,28 @@ type otherSize uint64
 
 func (s otherSize) Error() string { return fmt.Sprintf("the witness is at size %d", uint64(s)) }
 
-// ask returns k's cosignature. If ctx ends first, a request once sent goes on.
+// ask returns k's cosignature, from whatever size it is at. If ctx ends first, a request once sent goes on.
 func (c *Client) ask(ctx context.Context, k *key, update checkpoint.Update) (cosignature, error) {
+	for tries := 1; ; tries++ {
+		found, err := c.askAsIs(ctx, k, update)
+		held, corrected := errors.AsType[otherSize](err)
+		if !corrected || uint64(held) > update.Note.Size || tries > 2*maxCorrections {
+			return found, err
+		}
+		if update, err = c.from(ctx, held, update); err != nil {
+			return cosignature{}, err
+		}
+	}
+}
+
+// from returns the update for a witness that holds another size.
+func (c *Client) from(ctx context.Context, held otherSize, update checkpoint.Update) (_ checkpoint.Update, err error) {
+	update.OldSize = uint64(held)
+	update.Proof, err = c.config.Tree.At(ctx, update.Note.Size).Consistency(update.OldSize)
+	return update, err
+}
+
+func (c *Client) askAsIs(ctx context.Context, k *key, update checkpoint.Update) (cosignature, error) {
 	for {
 		f, err := c.board(k.peer, update)
 		if err != nil {

@@ -46,6 +46,8 @@ func (a adapter) Satisfied(signed []byte) bool {
 	return err == nil && a.config.Policy.SatisfiedBy(func(w checkpoint.Witness) bool { return cosigned[w.Name] })
 }
 
+// RoundTrip never passes on a 409. Tessera 1.0.4 would build each witness's new proof
+// on a goroutine of its own, in one map with no lock, which can end the process.
 func (a adapter) RoundTrip(request *http.Request) (*http.Response, error) {
 	k := a.keys[request.URL.String()]
 	if k == nil || request.Body == nil {
@@ -61,9 +63,7 @@ func (a adapter) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	cosignature, err := a.ask(request.Context(), k, update)
-	if size, ok := errors.AsType[otherSize](err); ok {
-		return response(http.StatusConflict, fmt.Appendf(nil, "%d\n", uint64(size))), nil
-	} else if err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", k.witness.Name, err)
 	}
 	if cosignature.skew != nil {
@@ -72,12 +72,7 @@ func (a adapter) RoundTrip(request *http.Request) (*http.Response, error) {
 		case <-request.Context().Done():
 		}
 	}
-	return response(http.StatusOK, cosignature.AppendLine(nil)), nil
-}
-
-func response(status int, body []byte) *http.Response {
-	header := http.Header{"Content-Type": {checkpoint.SizeContentType}} // Read only on a 409.
-	return &http.Response{StatusCode: status, Header: header, Body: io.NopCloser(bytes.NewReader(body))}
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(cosignature.AppendLine(nil)))}, nil
 }
 
 // A key is one witness line of the policy, and a note.Verifier for it.
