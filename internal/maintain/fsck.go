@@ -151,14 +151,7 @@ func (c *checker) read(ctx context.Context, b *bundle) (err error) {
 	if err != nil {
 		return fmt.Errorf("entries %d to %d: %w", b.first, end-1, err)
 	}
-	b.leaves = make([]entry.Logged, len(b.data))
-	for i, data := range b.data {
-		b.leaves[i].Index = b.first + uint64(i)
-		if b.leaves[i].Leaf, err = entry.Parse(data); err != nil {
-			b.leaves = b.leaves[:i]
-			break
-		}
-	}
+	b.leaves, err = entry.ParseRun(b.first, b.data)
 	b.objects = make([][]byte, 0, len(b.leaves))
 	for object, unread := range c.reader.Objects(ctx, b.leaves) {
 		if unread != nil {

@@ -83,6 +83,19 @@ func Parse(data []byte) (Leaf, error) {
 	return l, nil
 }
 
+// ParseRun reads consecutive leaves, the first of which is at index first. With an
+// error, it returns the entries before the one at fault.
+func ParseRun(first uint64, leaves [][]byte) (entries []Logged, err error) {
+	entries = make([]Logged, len(leaves))
+	for i, data := range leaves {
+		entries[i].Index = first + uint64(i)
+		if entries[i].Leaf, err = Parse(data); err != nil {
+			return entries[:i], err
+		}
+	}
+	return entries, nil
+}
+
 func (l *Leaf) readBody(s *cryptobyte.String) bool {
 	if l.Kind == Seal {
 		return s.CopyBytes(l.MapRoot[:]) && !s.Empty() && s.ReadBytes(&l.Checkpoint, len(*s))

@@ -141,14 +141,12 @@ func (im *importer) append(leaf []byte, files map[string][]byte) {
 }
 
 // copyObjects archives what the old archive holds for leaves, and returns the pack of each object.
-func (im *importer) copyObjects(ctx context.Context, from uint64, leaves [][]byte) (_ []entry.Logged, _ map[entry.Hash]packID, err error) {
-	entries, packs := make([]entry.Logged, len(leaves)), map[entry.Hash]packID{}
-	for i, leaf := range leaves {
-		entries[i].Index = from + uint64(i)
-		if entries[i].Leaf, err = entry.Parse(leaf); err != nil {
-			return nil, nil, err
-		}
+func (im *importer) copyObjects(ctx context.Context, from uint64, leaves [][]byte) ([]entry.Logged, map[entry.Hash]packID, error) {
+	entries, err := entry.ParseRun(from, leaves)
+	if err != nil {
+		return nil, nil, err
 	}
+	packs := map[entry.Hash]packID{}
 	objects, bytes, read := pack{}, 0, 0
 	for object, err := range im.source.Objects(ctx, entries) {
 		if err != nil {

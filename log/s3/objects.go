@@ -77,12 +77,10 @@ func (s *Store) Find(ctx context.Context, objects []entry.Hash) (map[entry.Hash]
 // entries returns the entries from index from up to but not including to.
 func (s *Store) entries(ctx context.Context, from, to uint64) ([]entry.Logged, error) {
 	leaves, err := s.Leaves(ctx, from, to)
-	entries := make([]entry.Logged, len(leaves))
-	for i := 0; i < len(leaves) && err == nil; i++ {
-		entries[i].Index = from + uint64(i)
-		entries[i].Leaf, err = entry.Parse(leaves[i])
+	if err != nil {
+		return nil, err
 	}
-	return entries, err
+	return entry.ParseRun(from, leaves)
 }
 
 func digestsOf(entries []entry.Logged) (digests []entry.Hash) {
