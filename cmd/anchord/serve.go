@@ -37,6 +37,7 @@ token for submitters, one for auditors, and the policy file to give verifiers.`,
 		// Tessera reports routine events, such as a new log's lack of a checkpoint, at length.
 		klog.SetLogger(logr.FromSlogHandler(logger.Handler()).V(4))
 		defer runtime.KeepAlive(paceCollector())
+		addSyncThread()
 		log, err := server.Open(ctx, s.Config, logger)
 		if err != nil {
 			return err
@@ -56,4 +57,13 @@ func paceCollector() (ballast []byte) {
 	}
 	debug.SetGCPercent(20)
 	return make([]byte, 320<<20)
+}
+
+// addSyncThread lets one more thread run than there are cores. A goroutine that
+// waits for the disk keeps its thread's turn for a while, and under load one nearly
+// always waits, so a core would stand idle. An operator's own setting is left alone.
+func addSyncThread() {
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
+	}
 }
