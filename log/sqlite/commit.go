@@ -17,6 +17,9 @@ import (
 	"github.com/anchord/anchord/log/tiles"
 )
 
+// tailLen is how many of the newest leaves stay in memory: more than the index trails by at full load.
+const tailLen = 1 << 14
+
 // The writer is the one connection that changes the log.
 type writer struct {
 	published    atomic.Pointer[[]byte] // The latest checkpoint, which may not be stored yet.
@@ -34,7 +37,8 @@ type writer struct {
 	foldDue  chan struct{}
 
 	edge         *tiles.Edge
-	fingerprints []byte // Of the partial bundle.
+	fingerprints []byte   // Of the partial bundle.
+	tail         [][]byte // Only ever appended to and cut at the front, so that heads can share it.
 
 	// The commit in progress.
 	pending         []entry.Hash
@@ -164,7 +168,8 @@ func (s *Store) commit(arrivals []arrival) error {
 		return w.flushRun(root[:])
 	})
 	if err == nil {
-		s.setHead(w.edge)
+		w.tail = w.tail[max(0, len(w.tail)-tailLen):]
+		s.setHead(w.edge, w.tail)
 	}
 	return err
 }
@@ -181,12 +186,13 @@ func (s *Store) place(a *arrival) (uint64, error) {
 		}
 	}
 	w.leaves, w.objects = entry.AppendToBundle(w.leaves, a.Leaf), appendObject(w.objects, a.object)
-	w.pending = append(w.pending, *a.digest)
+	w.pending, w.tail = append(w.pending, *a.digest), append(w.tail, a.Leaf)
 	w.fingerprints = append(w.fingerprints, a.digest[:fingerprintSize]...)
 	s.seen.add(fingerprintOf(*a.digest), index)
 	for _, tile := range w.edge.Append(a.hash) {
-		root := tile.Root()
-		err := w.exec(w.insertTile, tileID(tile.Level, tile.Index), root[:], tile.Bytes(tiles.Width))
+		id, root, hashes := tileID(tile.Level, tile.Index), tile.Root(), tile.Bytes(tiles.Width)
+		s.filled.Add(id, hashes) // Nobody looks for it until it is durable.
+		err := w.exec(w.insertTile, id, root[:], hashes)
 		if err == nil && tile.Level == 0 {
 			err = w.exec(w.insertFingerprints, tile.Index, w.fingerprints)
 			w.fingerprints = w.fingerprints[:0]

@@ -64,6 +64,7 @@ func (d *driver) Appender(ctx context.Context, options *tessera.AppendOptions) (
 	if _, err := d.writer.conn.ExecContext(ctx, `PRAGMA wal_autocheckpoint = 0`); err != nil {
 		return nil, nil, err
 	}
+	d.writer.growAhead(ctx)
 	d.workers.Go(func() { d.runFolds(ctx) })
 	p := &publisher{driver: d, sign: options.CheckpointPublisher(d, d.hooks.Witnesses)}
 	committed := func() { signal(d.grew) }

@@ -13,6 +13,20 @@ const (
 	commitOverhead = 32 << 10
 )
 
+// growAhead gives the write-ahead log its full length, by writing that much and
+// taking it back. A commit that lengthens the file must also wait for the file
+// system's journal, and a quiet log would take hours to get past those.
+func (w *writer) growAhead(ctx context.Context) {
+	for _, statement := range []string{
+		fmt.Sprintf(`BEGIN IMMEDIATE; INSERT INTO tiles VALUES (-1, x'', zeroblob(%d))`, foldBytes),
+		`ROLLBACK`,
+		fmt.Sprintf(`PRAGMA application_id = %d`, format.ID), // This changes nothing, but syncs before a request has to.
+	} {
+		// On a disk with no room for this the log still starts, and its commits say what is wrong.
+		_, _ = w.conn.ExecContext(context.WithoutCancel(ctx), statement)
+	}
+}
+
 // runFolds does what SQLite calls a checkpoint. Left to itself, SQLite would do
 // that inside a commit, and every request would wait for it.
 func (d *driver) runFolds(ctx context.Context) {

@@ -52,10 +52,15 @@ func (s *Store) NextIndex(context.Context) (uint64, error) {
 
 // Leaves returns the leaves from index from up to but not including to.
 func (s *Store) Leaves(ctx context.Context, from, to uint64) ([][]byte, error) {
-	if from > to || to > s.durable.Load().Size {
+	head := s.durable.Load()
+	if from > to || to > head.Size {
 		return nil, store.ErrNotFound
 	}
-	if r, ok := s.runs.Get(from / runWidth); ok && r.first <= from && to <= r.end() {
+	r := run{head.Size - uint64(len(head.tail)), head.tail}
+	if from < r.first {
+		r, _ = s.runs.Get(from / runWidth)
+	}
+	if r.first <= from && to <= r.end() {
 		return r.items[from-r.first : to-r.first : to-r.first], nil
 	}
 	return s.readLeaves(ctx, from, to)
@@ -112,6 +117,9 @@ func (s *Store) Hashes(ctx context.Context, level uint8, index uint64, width int
 	}
 	if stored < tiles.Width {
 		return head.edge.Partial(level).Bytes(width), nil
+	}
+	if hashes, ok := s.filled.Peek(tileID(level, index)); ok {
+		return hashes[:width*tlog.HashSize], nil
 	}
 	var hashes blob
 	err := s.selectTile.QueryRowContext(context.WithoutCancel(ctx), tileID(level, index)).Scan(&hashes)

@@ -43,7 +43,8 @@ func tileID(level uint8, index uint64) int64 { return int64(level)<<56 | int64(i
 type Store struct {
 	db      *sql.DB
 	durable atomic.Pointer[head]
-	runs    *lru.Cache[uint64, run] // The run last read at each of a few places.
+	runs    *lru.Cache[uint64, run]   // The run last read at each of a few places.
+	filled  *lru.Cache[int64, []byte] // The tiles last completed, which their entries' proofs are about to need.
 
 	selectRuns, selectTile, selectObjects *sql.Stmt
 
@@ -60,6 +61,8 @@ type Store struct {
 type head struct {
 	store.Tree
 	edge *tiles.Edge
+	// tail is the newest leaves, which the index is about to read.
+	tail [][]byte
 }
 
 // Create makes an empty log at path, which must not exist.
@@ -90,6 +93,7 @@ func load(ctx context.Context, db *sql.DB, path string, steps ...func(*Store, co
 	db.SetMaxIdleConns(connections)
 	s := &Store{db: db}
 	s.runs, _ = lru.New[uint64, run](256) // Fails only for a size below 1.
+	s.filled, _ = lru.New[int64, []byte](64)
 	for _, step := range append([]func(*Store, context.Context) error{(*Store).prepare}, steps...) {
 		if err := step(s, ctx); err != nil {
 			return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
@@ -139,7 +143,7 @@ func (s *Store) loadHead(ctx context.Context) error {
 	var root, bundle []byte
 	err := s.db.QueryRowContext(ctx, `SELECT first, root, leaves FROM runs ORDER BY first DESC LIMIT 1`).Scan(&first, &root, &bundle)
 	if errors.Is(err, sql.ErrNoRows) {
-		s.setHead(new(tiles.Edge))
+		s.setHead(new(tiles.Edge), nil)
 		return nil
 	} else if err != nil {
 		return err
@@ -164,7 +168,7 @@ func (s *Store) loadHead(ctx context.Context) error {
 		}
 		partials = append(partials, roots)
 	}
-	stored := &head{store.Tree{Size: size}, tiles.RestoreEdge(partials)}
+	stored := &head{Tree: store.Tree{Size: size}, edge: tiles.RestoreEdge(partials)}
 	copy(stored.Root[:], root)
 	s.durable.Store(stored)
 	return nil
@@ -190,8 +194,8 @@ func (s *Store) tileRoots(ctx context.Context, level uint8, from, to uint64) (ro
 	return roots, rows.Err()
 }
 
-func (s *Store) setHead(edge *tiles.Edge) {
-	s.durable.Store(&head{store.Tree{Size: edge.Size(), Root: edge.Root()}, edge.Snapshot()})
+func (s *Store) setHead(edge *tiles.Edge, tail [][]byte) {
+	s.durable.Store(&head{store.Tree{Size: edge.Size(), Root: edge.Root()}, edge.Snapshot(), tail})
 }
 
 // Close waits for the commit in progress, and closes the file.
