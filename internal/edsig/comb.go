@@ -2,6 +2,7 @@ package edsig
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"filippo.io/edwards25519"
 	fp "github.com/cloudflare/circl/math/fp25519"
@@ -10,7 +11,7 @@ import (
 // A shape says how a comb trades memory for time. A multiplication takes
 // blocks*spacing additions and spacing-1 doublings, from a table of
 // blocks<<(teeth-1) addends. The product of all three must be at least 253, the
-// length of a scalar, and at most 300; there can be up to 16 teeth.
+// length of a scalar, and at most 300; see also maxTeeth and maxAdditions.
 type shape struct{ blocks, teeth, spacing uint }
 
 // A comb is a table of multiples of one point P, for the signed multi-comb
@@ -29,49 +30,55 @@ type comb struct {
 func newComb(p *edwards25519.Point, s shape) *comb {
 	perBlock := 1 << (s.teeth - 1)
 	c := &comb{s, make([]addend, int(s.blocks)*perBlock+1)}
-	multiples, steps := make([]point, perBlock), make([]point, s.teeth-1)
-	var tooth point
+	// A new key's comb is built on the stack.
+	multiples := slices.Grow(make([]point, 0, 16), perBlock)[:perBlock]
+	twoZs := slices.Grow(make([]fp.Elt, 0, groupSize), len(c.addends))[:len(c.addends)]
+	stage := func(i int, p *point) {
+		c.addends[i].sum, c.addends[i].difference = p.y, p.x
+		fp.Add(&twoZs[i], &p.z, &p.z)
+	}
+	var (
+		tooth point
+		plain scaled
+		steps [maxTeeth]scaled // Twice each tooth, which turns its sign from - to +.
+	)
 	tooth.set(p)
-	c.addends[len(c.addends)-1].stage(&tooth)
+	stage(len(c.addends)-1, &tooth)
 	for block := range s.blocks {
 		first := &multiples[0]
 		first.setIdentity()
 		for t := range s.teeth {
 			if block+t > 0 {
-				for range s.spacing {
+				for range s.spacing - 1 {
 					tooth.double()
 				}
 			}
-			if t == s.teeth-1 {
-				first.addPoint(&tooth, 0)
+			plain.set(&tooth)
+			if tooth.double(); t == s.teeth-1 {
+				first.addScaled(&plain, 0)
 			} else {
-				first.addPoint(&tooth, 1)
-				steps[t] = tooth
-				steps[t].double() // turns the tooth's sign from - to +
+				first.addScaled(&plain, 1)
+				steps[t].set(&tooth)
 			}
 		}
-		for t := range steps {
+		for t := range s.teeth - 1 {
 			for i := range 1 << t {
 				multiples[1<<t+i] = multiples[i]
-				multiples[1<<t+i].addPoint(&steps[t], 0)
+				multiples[1<<t+i].addScaled(&steps[t], 0)
 			}
 		}
 		for i := range multiples {
-			c.addends[int(block)*perBlock+i].stage(&multiples[i])
+			stage(int(block)*perBlock+i, &multiples[i])
 		}
 	}
-	invertAll(make([]fp.Elt, len(c.addends)),
-		func(i int) *fp.Elt { return &c.addends[i].product },
-		func(i int, inverse fp.Elt) { c.addends[i].finish(&inverse) })
+	invertAll(twoZs)
+	for i := range c.addends {
+		c.addends[i].finish(&twoZs[i])
+	}
 	return c
 }
 
-// stage parks Y, X and 2Z in the addend until the inverse of 2Z is known.
-func (a *addend) stage(p *point) {
-	a.sum, a.difference = p.y, p.x
-	fp.Add(&a.product, &p.z, &p.z)
-}
-
+// finish makes an addend of the Y and X that it holds, given the inverse of 2Z.
 func (a *addend) finish(inverse *fp.Elt) {
 	fp.Mul(&a.sum, &a.sum, inverse)
 	fp.Mul(&a.difference, &a.difference, inverse)
@@ -81,8 +88,10 @@ func (a *addend) finish(inverse *fp.Elt) {
 	fp.AddSub(&a.sum, &a.difference)
 }
 
-// maxAdditions bounds blocks*spacing in every shape.
-const maxAdditions = 52
+const (
+	maxTeeth     = 16
+	maxAdditions = 52 // Bounds blocks*spacing.
+)
 
 // A term is a multiple of a comb's point, as the addends that make it up.
 type term struct {
@@ -105,7 +114,7 @@ func (m *term) set(c *comb, k *edwards25519.Scalar) {
 	bits[top/8] |= 1 << (top % 8)
 
 	var indices [maxAdditions]uint
-	last := (c.teeth - 1) % 16
+	last := (c.teeth - 1) % maxTeeth
 	for block := range c.blocks {
 		// Four columns are gathered at once, each in 16 bits of one word.
 		for column := uint(0); column < c.spacing; column += 4 {

@@ -81,15 +81,23 @@ func (p *point) add(q *addend, negate uint) {
 	fp.Mul(&p.z, &sums[0], &sums[1])
 }
 
-// addPoint is add for a point that is not an addend. Scaled by twice its z, it is one.
-func (p *point) addPoint(q *point, negate uint) {
-	scaled := addend{sum: q.y, difference: q.x}
-	fp.AddSub(&scaled.sum, &scaled.difference)
-	fp.Mul(&scaled.product, &q.e, &q.h)
-	fp.Mul(&scaled.product, &scaled.product, &twoD)
-	fp.Mul(&p.z, &p.z, &q.z)
-	fp.Add(&p.z, &p.z, &p.z)
-	p.add(&scaled, negate)
+// A scaled is a point's addend times twice its z, which takes no inversion to make.
+type scaled struct {
+	addend
+	twoZ fp.Elt
+}
+
+func (s *scaled) set(q *point) {
+	s.sum, s.difference = q.y, q.x
+	fp.AddSub(&s.sum, &s.difference)
+	fp.Mul(&s.product, &q.e, &q.h)
+	fp.Mul(&s.product, &s.product, &twoD)
+	fp.Add(&s.twoZ, &q.z, &q.z)
+}
+
+func (p *point) addScaled(q *scaled, negate uint) {
+	fp.Mul(&p.z, &p.z, &q.twoZ)
+	p.add(&q.addend, negate)
 }
 
 // encode returns the one canonical encoding of p, given the inverse of its z.
@@ -120,18 +128,18 @@ func invert(x fp.Elt) (inverse fp.Elt) {
 	return inverse
 }
 
-// invertAll calls use with the inverse of each of n elements, none of them zero,
-// at the price of one inversion in all. It needs n elements of scratch space.
-func invertAll(scratch []fp.Elt, element func(i int) *fp.Elt, use func(i int, inverse fp.Elt)) {
+// invertAll replaces each element, none of them zero, by its inverse, at the price of one inversion in all.
+func invertAll(elements []fp.Elt) {
+	before := append(make([]fp.Elt, 0, groupSize), elements...) // The product of those before each.
 	product := one
-	for i := range scratch {
-		scratch[i] = product
-		fp.Mul(&product, &product, element(i))
+	for i := range elements {
+		before[i] = product
+		fp.Mul(&product, &product, &elements[i])
 	}
 	inverse := invert(product)
-	for i := len(scratch) - 1; i >= 0; i-- {
-		fp.Mul(&product, &inverse, &scratch[i])
-		fp.Mul(&inverse, &inverse, element(i))
-		use(i, product)
+	for i := len(elements) - 1; i >= 0; i-- {
+		element := elements[i]
+		fp.Mul(&elements[i], &inverse, &before[i])
+		fp.Mul(&inverse, &inverse, &element)
 	}
 }

@@ -69,7 +69,8 @@ func (c *cache) verifyAll(claims []Claim) []error {
 
 func (c *cache) verifyGroup(claims []Claim, results []error) {
 	var (
-		commitments = make([]point, groupSize)[:len(claims)]
+		commitments [groupSize]point
+		zs          [groupSize]fp.Elt
 		key         *comb
 		keyErr      error
 	)
@@ -85,17 +86,16 @@ func (c *cache) verifyGroup(claims []Claim, results []error) {
 		if results[i] = keyErr; keyErr == nil {
 			results[i] = claims[i].commitment(&commitments[i], base, key)
 		}
-		if results[i] != nil {
-			commitments[i].setIdentity() // a z of zero would spoil every inverse
+		if zs[i] = commitments[i].z; results[i] != nil {
+			zs[i] = one // a zero would spoil every inverse
 		}
 	}
-	invertAll(make([]fp.Elt, groupSize)[:len(claims)],
-		func(i int) *fp.Elt { return &commitments[i].z },
-		func(i int, inverse fp.Elt) {
-			if results[i] == nil {
-				results[i] = claims[i].compare(&commitments[i], &inverse)
-			}
-		})
+	invertAll(zs[:len(claims)])
+	for i := range claims {
+		if results[i] == nil {
+			results[i] = claims[i].compare(&commitments[i], &zs[i])
+		}
+	}
 }
 
 // commitment sets r to [S]B - [k]A, which a valid signature's R encodes (RFC 8032,
