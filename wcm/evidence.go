@@ -23,12 +23,12 @@ type Evidence struct {
 // ParseEvidence reads an evidence object, filling in the SDK's defaults before hashing it.
 func ParseEvidence(v canon.Value) (*Evidence, error) {
 	in := read(v, []string{"cpu", "gpu", "memory_fingerprint"})
-	e := &Evidence{CPU: withDefaults(in.member("cpu", canon.Object), countMember("attestation_key_cache_age_seconds", 0))}
+	e := &Evidence{CPU: withDefaults(*in.member("cpu", canon.Object), countMember("attestation_key_cache_age_seconds", 0))}
 	cpu := reader{object: e.CPU}
 	e.Nonce, e.HasGPU = cpu.text("nonce_echo"), in.has("gpu")
 	in.check("cpu", cpu.err)
 	if in.has("memory_fingerprint") {
-		e.Sweep = sweepWithDefaults(in.member("memory_fingerprint", canon.Object))
+		e.Sweep = sweepWithDefaults(*in.member("memory_fingerprint", canon.Object))
 		v = v.With("memory_fingerprint", e.Sweep)
 	}
 	if in.err != nil {

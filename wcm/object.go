@@ -79,8 +79,8 @@ func (r *reader) check(name string, err error) {
 
 func (r *reader) has(name string) bool { return r.object.Get(name).Kind > canon.Null }
 
-func (r *reader) member(name string, want canon.Kind) canon.Value {
-	member := r.object.Get(name)
+func (r *reader) member(name string, want canon.Kind) *canon.Value {
+	member := r.object.Member(name)
 	if r.err == nil && member.Kind != want {
 		r.err = fmt.Errorf("%s is %s, want %s", name, member.Kind, want)
 	}

@@ -53,7 +53,7 @@ func (r *Record) parse(v canon.Value) (*Record, error) {
 		ManifestHash: in.text("manifest_hash"),
 		LeaseID:      in.text("lease_id"),
 		HasPrevious:  in.has("previous_record_hash"),
-		Detail:       in.member("detail", canon.Object),
+		Detail:       *in.member("detail", canon.Object),
 	}
 	if r.HasPrevious {
 		r.PreviousHash = in.text("previous_record_hash")

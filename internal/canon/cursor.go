@@ -84,5 +84,5 @@ func (c *Cursor) Skip() {
 // Value builds the next value, unless it holds more than limit values.
 func (c *Cursor) Value(limit int) (Value, error) {
 	c.text.pending, c.text.room = nil, limit
-	return c.text.value(0)
+	return c.text.whole()
 }

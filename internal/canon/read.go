@@ -96,7 +96,7 @@ type Scratch [16]Value
 func (r Raw) ParseIn(scratch *Scratch) (Value, error) {
 	b := builder{rest: string(r), pending: scratch[:0], room: len(r)}
 	b.findEscape()
-	return b.value(0)
+	return b.whole()
 }
 
 // A builder splits text that is known to be valid JSON. Strings without escapes
@@ -131,19 +131,27 @@ func (b *builder) take(n int) (text string) {
 	return text
 }
 
-func (b *builder) value(depth int) (Value, error) {
+func (b *builder) whole() (v Value, err error) {
+	if v.Kind, v.Text, v.Items, err = b.value(0); err != nil {
+		return Value{}, err
+	}
+	return v, nil
+}
+
+// value returns the parts of a Value, which unlike the whole stay in registers.
+func (b *builder) value(depth int) (kind Kind, text string, items []Value, err error) {
 	if depth > MaxDepth {
-		return Value{}, fmt.Errorf("nested more than %d deep", MaxDepth)
+		return Absent, "", nil, fmt.Errorf("nested more than %d deep", MaxDepth)
 	}
 	if b.room--; b.room < 0 {
-		return Value{}, errTooManyValues
+		return Absent, "", nil, errTooManyValues
 	}
 	b.skipSeparators()
-	kind := kinds[b.rest[0]]
-	if kind == Array || kind == Object {
-		return b.container(kind, depth)
+	if kind = kinds[b.rest[0]]; kind == Array || kind == Object {
+		items, err = b.container(kind, depth)
+		return kind, "", items, err
 	}
-	return Value{Kind: kind, Text: b.scalar()}, nil
+	return kind, b.scalar(), nil, nil
 }
 
 // kinds tells a value's kind by its first byte.
@@ -178,7 +186,7 @@ func (b *builder) quoted() string {
 	return string(text)
 }
 
-func (b *builder) container(kind Kind, depth int) (Value, error) {
+func (b *builder) container(kind Kind, depth int) ([]Value, error) {
 	b.take(1)
 	start := len(b.pending)
 	for b.skipSeparators(); b.rest[0] != ']' && b.rest[0] != '}'; b.skipSeparators() {
@@ -186,12 +194,13 @@ func (b *builder) container(kind Kind, depth int) (Value, error) {
 		if kind == Object {
 			name = b.quoted()
 		}
-		item, err := b.value(depth + 1)
+		itemKind, text, inner, err := b.value(depth + 1)
 		if err != nil {
-			return Value{}, err
+			return nil, err
 		}
-		item.Name = name
-		b.pending = append(b.pending, item)
+		b.pending = append(b.pending, Value{})
+		item := &b.pending[len(b.pending)-1]
+		item.Kind, item.Name, item.Text, item.Items = itemKind, name, text, inner
 	}
 	b.take(1)
 	items := b.pending[start:len(b.pending):len(b.pending)]
@@ -202,9 +211,9 @@ func (b *builder) container(kind Kind, depth int) (Value, error) {
 		sortByName(items)
 		for i := 1; i < len(items); i++ {
 			if items[i].Name == items[i-1].Name {
-				return Value{}, fmt.Errorf("duplicate member %.64q", items[i].Name)
+				return nil, fmt.Errorf("duplicate member %.64q", items[i].Name)
 			}
 		}
 	}
-	return Value{Kind: kind, Items: items}, nil
+	return items, nil
 }

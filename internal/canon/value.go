@@ -92,14 +92,19 @@ func (v Value) Named(name string) Value {
 
 // Get returns the named member; its kind is Absent if v has none.
 func (v Value) Get(name string) Value {
+	return *v.Member(name)
+}
+
+// Member is Get without a copy. The caller must not change the result.
+func (v *Value) Member(name string) *Value {
 	if v.Kind == Object {
 		for i := range v.Items {
 			if v.Items[i].Name == name {
-				return v.Items[i]
+				return &v.Items[i]
 			}
 		}
 	}
-	return Value{Name: name}
+	return &Value{Name: name}
 }
 
 // Without returns a copy of an object that lacks the named member.

@@ -74,14 +74,22 @@ func DigestOf(text string) Digest {
 	for _, form := range []DigestForm{SHA256, SHAKE256} {
 		if digits, ok := strings.CutPrefix(text, digestPrefixes[form]); ok && len(digits) == 2*sha256.Size {
 			digest := Digest{Form: form}
-			var respelled [2 * sha256.Size]byte
-			_, err := hex.Decode(digest.Sum[:], []byte(digits))
-			if hex.Encode(respelled[:], digest.Sum[:]); err == nil && string(respelled[:]) == digits {
+			if _, err := hex.Decode(digest.Sum[:], []byte(digits)); err == nil && isLowerCase(digits) {
 				return digest
 			}
 		}
 	}
 	return Digest{HashedText, DomainHash("text", text)}
+}
+
+// isLowerCase takes hex digits in eights. Only A to F among them lack the bit 0x20.
+func isLowerCase(digits string) bool {
+	const caseBits = 0x2020_2020_2020_2020
+	all := uint64(caseBits)
+	for ; digits != ""; digits = digits[8:] {
+		all &= binary.LittleEndian.Uint64([]byte(digits[:8]))
+	}
+	return all == caseBits
 }
 
 func (d Digest) String() string {

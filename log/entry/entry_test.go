@@ -121,6 +121,20 @@ func TestStreamPartsCannotRunTogether(t *testing.T) {
 	}
 }
 
+func TestOnlyLowerCaseHexIsADigest(t *testing.T) {
+	for at := range 64 {
+		for c := range 256 {
+			digits := bytes.Repeat([]byte("0f"), 32)
+			digits[at] = byte(c)
+			text := "sha256:" + string(digits)
+			got, want := entry.DigestOf(text), strings.IndexByte("0123456789abcdef", byte(c)) >= 0
+			if (got.Form == entry.SHA256) != want || want && got.String() != text {
+				t.Fatalf("%q became %s", text, got)
+			}
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	for _, v := range vectors(f) {
 		data, _ := hex.DecodeString(v.Leaf)
