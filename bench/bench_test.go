@@ -54,16 +54,6 @@ func TestLoadCountsOnlyProofs(t *testing.T) {
 	}
 }
 
-func TestSteadyRateOfAServerThatAnswersInWaves(t *testing.T) {
-	var ends []time.Duration
-	for i := range 500 { // 100 clients, answered once a second after a slow start.
-		ends = append(ends, time.Duration(7+i/100)*time.Second)
-	}
-	if rate := steadyRate(ends, 100); rate != 100 {
-		t.Errorf("got %v a second, want 100", rate)
-	}
-}
-
 func TestTableJudgesTheMedian(t *testing.T) {
 	got := table([]*figure{
 		{"Rate", perSecond, []goal{atLeast(30_000)}, []float64{41_234, 9000, 29_999}},

@@ -101,9 +101,9 @@ func otherKinds(b *bench) {
 	b.eachRound(func() {
 		s := b.serve(b.tempDir())
 		for _, kind := range kinds {
-			b.record(kind.name, perSecond, batchSize*b.submit(b.running, s, inBatches.load(s, kind.objects)).rate)
+			b.record(kind.name, perSecond, batchSize*b.submit(b.running, s, inBatches.load(s, kind.objects)).rate())
 		}
-		b.record("The same roots again, as duplicates", perSecond, batchSize*b.send(s.address, inBatches.load(s, kinds[1].objects)).rate)
+		b.record("The same roots again, as duplicates", perSecond, batchSize*b.send(s.address, inBatches.load(s, kinds[1].objects)).rate())
 		b.timeRoutes(s)
 		b.timeRoute(s, "/v1/entries/{index}/object", func(i int) string { return fmt.Sprintf("/v1/entries/%d/object", scattered(i, n)) })
 		b.timeRoute(s, "/v1/objects?index={256 neighbours}", func(i int) string {

@@ -85,7 +85,7 @@ func writeLarge(b *bench) {
 		b.record("One client: wait, against an empty log's", times, 1/wait(empty)*wait(large), under(1.25))
 		for _, w := range workloads {
 			records := w.sign(rand.Text(), b.size(min(w.each*20_000, 200*batchSize), 2*batchSize))
-			rate := func(s server) float64 { return b.submit("grow-"+w.name, s, w.load(s, records)).rate }
+			rate := func(s server) float64 { return b.submit("grow-"+w.name, s, w.load(s, records)).rate() }
 			b.record(w.title+": rate, against an empty log's", times, 1/rate(empty)*rate(large), atLeast(0.75))
 		}
 		cost := func(device string) float64 {

@@ -38,10 +38,14 @@ type load struct {
 // An outcome is what a load measured. Every request was answered with 200 or 201.
 type outcome struct {
 	waits   []time.Duration // One for each request sent; they are the first of the load.
-	rate    float64         // Requests a second, once every client has had time for one reply.
+	elapsed time.Duration   // From the first request to the last reply.
 	ownCPU  float64         // The generator's share of the machine.
 	replies map[int][]byte  // The bodies of a sample, by request.
 }
+
+// rate is in requests a second. It counts the whole run: a window that began later
+// would get free the work already done on the requests then under way.
+func (o outcome) rate() float64 { return float64(len(o.waits)) / o.elapsed.Seconds() }
 
 func post(path, token string, body []byte) []byte {
 	return request("POST", path, token, fmt.Sprintf("Content-Type: application/json\r\nContent-Length: %d\r\n", len(body)), body)
@@ -74,7 +78,6 @@ func (b *bench) send(address string, l load) outcome {
 		turn    = max(l.inTurn, 1)
 		stride  = len(l.requests)/keptReplies | 1
 		waits   = make([]time.Duration, len(l.requests))
-		ends    = make([]time.Duration, len(l.requests))
 		replies = make([]bytes.Buffer, len(l.requests)/stride+1)
 	)
 	cpuBefore, began := cpuTime(os.Getpid()), time.Now()
@@ -89,8 +92,7 @@ func (b *bench) send(address string, l load) outcome {
 			keep = &replies[i/stride]
 		}
 		err := c.exchange(l.requests[i], keep)
-		ends[i] = time.Since(began)
-		waits[i] = ends[i] - start
+		waits[i] = time.Since(began) - start
 		return err
 	}
 	for _, c := range connections {
@@ -110,7 +112,7 @@ func (b *bench) send(address string, l load) outcome {
 	sent := min(int(next.Load()), len(l.requests))
 	o := outcome{
 		waits:   waits[:sent],
-		rate:    steadyRate(ends[:sent], l.clients),
+		elapsed: time.Since(began),
 		ownCPU:  (cpuTime(os.Getpid()) - cpuBefore).Seconds() / time.Since(began).Seconds() / float64(runtime.NumCPU()),
 		replies: map[int][]byte{},
 	}
@@ -118,17 +120,6 @@ func (b *bench) send(address string, l load) outcome {
 		o.replies[i] = replies[i/stride].Bytes()
 	}
 	return o
-}
-
-// steadyRate leaves out the first reply to each client, and the wait for those:
-// a server that answers once a second would otherwise be charged for starting up.
-func steadyRate(ends []time.Duration, clients int) float64 {
-	slices.Sort(ends)
-	last := ends[len(ends)-1]
-	if len(ends) < 2*clients {
-		return float64(len(ends)) / last.Seconds()
-	}
-	return float64(len(ends)-clients) / (last - ends[clients-1]).Seconds()
 }
 
 type connection struct {

@@ -75,7 +75,7 @@ func run(ctx context.Context, o options, names []string) error {
 	case o.write && (o.smoke || o.profiles != ""):
 		return errors.New("figures taken with -smoke or -profile are not fit for -write")
 	}
-	b := &bench{options: o, ctx: ctx, rivals: map[string]*rival{}}
+	b := &bench{options: o, ctx: ctx, bestCounts: map[string]int{}}
 	defer b.unwind(0)
 	if err := attempt(b.prepare); err != nil {
 		return err

@@ -23,56 +23,61 @@ import (
 
 const rekorSource = "github.com/sigstore/rekor-tiles/v2/cmd/rekor-server/posix@v2.3.0"
 
-// A rival is what another log did at the client count that suits it best.
+// rekorPoll is how often Rekor looks for a checkpoint to answer with.
+const rekorPoll = time.Second
+
+// A rival is another log under full load.
 type rival struct {
-	clients       int
-	rates, memory []float64
+	name   string
+	counts []int // Of clients, to choose from.
+	load   func(b *bench, clients int) (daemon, outcome)
+	// idleEnd is how long it may take to answer once its work is done, which is not held against it.
+	idleEnd time.Duration
 }
 
-// best finds a peer's best client count, then measures it for the remaining rounds. It does so once a run.
-func (b *bench) best(name string, counts []int, try func(clients int) (daemon, outcome)) *rival {
-	if known := b.rivals[name]; known != nil {
-		return known
-	}
-	measure := func(r *rival) {
-		b.scope(func() {
-			d, o := try(r.clients)
-			r.rates, r.memory = append(r.rates, o.rate), append(r.memory, peakMemory(d.pid))
-			log.Printf("  %s with %d clients: %s", name, r.clients, perSecond(o.rate))
-		})
-	}
-	var best *rival
-	for _, clients := range counts {
-		r := &rival{clients: b.size(clients, clients/100)}
-		if measure(r); best == nil || r.rates[0] > best.rates[0] {
-			best = r
+var (
+	rekor = rival{"Rekor v2", []int{4000, 8000, 12_000}, func(b *bench, clients int) (daemon, outcome) {
+		return b.loadRekor(b.size(60_000, 200), load{clients: clients, limit: 20 * time.Second})
+	}, rekorPoll}
+	bareTessera = rival{"Bare Tessera", []int{256, 1024, 4096}, func(b *bench, clients int) (daemon, outcome) {
+		return b.loadTessera("/add", load{clients: clients, limit: 3 * time.Second})
+	}, 0}
+)
+
+type rivalRound struct{ rate, memory, cpuSeconds float64 }
+
+func (r rival) try(b *bench, clients int) (round rivalRound) {
+	b.scope(func() {
+		d, o := r.load(b, b.size(clients, clients/100))
+		o.elapsed -= min(r.idleEnd, o.elapsed/2) // A smoke run is over at the first poll.
+		round = rivalRound{o.rate(), peakMemory(d.pid), cpuTime(d.pid).Seconds() / float64(len(o.waits))}
+	})
+	return round
+}
+
+// bestCount returns the number of clients that suits a rival best. It searches once a run.
+func (r rival) bestCount(b *bench) int {
+	if b.bestCounts[r.name] == 0 {
+		var best float64
+		for _, clients := range r.counts {
+			rate := r.try(b, clients).rate
+			log.Printf("  %s with %d clients: %s", r.name, clients, perSecond(rate))
+			if rate > best {
+				best, b.bestCounts[r.name] = rate, clients
+			}
 		}
 	}
-	for len(best.rates) < b.rounds {
-		measure(best)
-	}
-	b.rivals[name] = best
-	return best
+	return b.bestCounts[r.name]
 }
 
-func (b *bench) recordRival(name string, r *rival) {
-	name = fmt.Sprintf("%s, %s clients", name, humanize.Comma(int64(r.clients)))
-	for i := range r.rates {
-		b.record(name+": entries", perSecond, r.rates[i])
-		b.record(name+": peak memory", byteCount, r.memory[i])
-	}
-}
-
-func (b *bench) rekorAtBest() *rival {
-	return b.best("Rekor", []int{2000, 4000, 8000}, func(clients int) (daemon, outcome) {
-		return b.loadRekor(b.size(60_000, 200), load{clients: clients, limit: 7 * time.Second})
-	})
-}
-
-func (b *bench) tesseraAtBest() *rival {
-	return b.best("Tessera", []int{256, 1024, 4096}, func(clients int) (daemon, outcome) {
-		return b.loadTessera("/add", load{clients: clients, limit: 3 * time.Second})
-	})
+// measure records one round, and returns its rate.
+func (r rival) measure(b *bench) float64 {
+	clients := r.bestCount(b)
+	round, name := r.try(b, clients), fmt.Sprintf("%s, %s clients: ", r.name, humanize.Comma(int64(clients)))
+	b.record(name+"entries", perSecond, round.rate)
+	b.record(name+"peak memory", byteCount, round.memory)
+	b.record(name+"CPU time an entry", seconds, round.cpuSeconds)
+	return round.rate
 }
 
 // loadRekor starts a new Rekor and sends it up to n entries.

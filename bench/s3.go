@@ -43,7 +43,7 @@ func scaleOut(b *bench) {
 		s, storage := serve()
 		result := b.submit("s3-batches", s, load{requests: s.submissions(records, batchSize), clients: b.size(128, 8), limit: 10 * time.Second})
 		entries := float64(min(len(result.waits)*batchSize, len(records)))
-		b.record("Batches of 256: entries", perSecond, result.rate*batchSize)
+		b.record("Batches of 256: entries", perSecond, result.rate()*batchSize)
 		b.record("Batches of 256: median wait for a proof", seconds, median(result.waits).Seconds())
 		b.record("From the end of the load to a verified history", seconds, result.catchUp)
 		b.record("The front end's peak memory", byteCount, peakMemory(s.pid))

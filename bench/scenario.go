@@ -44,13 +44,13 @@ func choose(names []string) ([]scenario, error) {
 // first error: see check. Use it from one goroutine.
 type bench struct {
 	options
-	ctx      context.Context
-	root     string // The module's directory.
-	scratch  string // Removed at the end.
-	running  string // The scenario's name.
-	figures  []*figure
-	cleanups []func()
-	rivals   map[string]*rival
+	ctx        context.Context
+	root       string // The module's directory.
+	scratch    string // Removed at the end.
+	running    string // The scenario's name.
+	figures    []*figure
+	cleanups   []func()
+	bestCounts map[string]int // Of clients, by rival.
 }
 
 func (b *bench) prepare() {

@@ -85,7 +85,7 @@ func (c crowd) rate(b *bench, d daemon, vkey string) float64 {
 		policy := must(witnesses.WithLog(c.logs[i/c.inTurn].Key.String(), ""))
 		must(policy.VerifyAt(append(bytes.Clone(c.notes[i]), reply...), time.Now()))
 	}
-	return o.rate
+	return o.rate()
 }
 
 func witnessThroughput(b *bench) {

@@ -61,27 +61,35 @@ func (w workload) load(s server, records [][]byte) load {
 
 func (w workload) throughput(b *bench) {
 	records := b.cachedLines(w.corpus, b.corpusSize(), w.sign)
-	var rates []float64
 	b.eachRound(func() {
+		if !b.peers {
+			w.measure(b, records)
+			return
+		}
+		// The two take turns, so that a slow minute on the host slows both.
+		rekor.bestCount(b)
+		ratio, caveat := w.measure(b, records)/rekor.measure(b), ", which has no batch call"
+		if w.each == 1 {
+			caveat = ""
+			bareTessera.measure(b)
+		}
+		b.record("anchord against Rekor v2"+caveat, times, ratio, atLeast(w.timesRekor))
+	})
+}
+
+// measure records one round on a new log, and returns its rate in entries.
+func (w workload) measure(b *bench, records [][]byte) (rate float64) {
+	b.scope(func() {
 		s := b.serve(b.tempDir())
 		result := b.submit(w.name, s, w.load(s, records))
-		rates = append(rates, result.rate*float64(w.each))
-		b.record("anchord: entries", perSecond, rates[len(rates)-1])
+		rate = result.rate() * float64(w.each)
+		b.record("anchord: entries", perSecond, rate)
 		b.record("anchord: peak memory", byteCount, peakMemory(s.pid), under(300e6))
 		b.record("anchord: CPU time an entry", seconds, result.cpuSeconds/float64(w.each))
 		b.record("anchord: from the end of the load to a verified history", seconds, result.catchUp, under(2))
 		b.record("The load generator's share of the machine", percent, result.ownCPU)
 	})
-	if !b.peers {
-		return
-	}
-	rekor, caveat := b.rekorAtBest(), ", which has no batch call"
-	if w.each == 1 {
-		caveat = ""
-		b.recordRival("Bare Tessera", b.tesseraAtBest())
-	}
-	b.recordRival("Rekor v2", rekor)
-	b.record("anchord against Rekor v2"+caveat, times, median(rates)/median(rekor.rates), atLeast(w.timesRekor))
+	return rate
 }
 
 func oneAtATime(b *bench, s server, records [][]byte) submission {
