@@ -53,6 +53,8 @@ type Rules struct {
 	Signers []edsig.PublicKey
 	// Quota is a submitter's default, in new entries a minute; zero is no limit.
 	Quota int
+	// Cores is how many batches may be checked at once; zero is one for each of Go's threads.
+	Cores int
 }
 
 // A Gate admits submissions to one log. It is safe for concurrent use.
@@ -60,7 +62,7 @@ type Gate struct {
 	Rules
 	log        *log.Log
 	rooms      rooms
-	cores      *semaphore.Weighted
+	cores      *cores
 	small      gatherer
 	submitting atomic.Int64 // Requests inside Submit.
 	submitters *lru.Cache[string, *submitter]
@@ -80,8 +82,7 @@ func newRooms(bytes int64) rooms {
 
 type submitter struct {
 	rooms rooms
-	// cores keeps a submitter's batches in a queue of their own, so that the gate's cores go to each in turn.
-	cores *semaphore.Weighted
+	queue *semaphore.Weighted // For cores.
 
 	mu    sync.Mutex
 	quota *rate.Limiter
@@ -90,10 +91,9 @@ type submitter struct {
 // NewGate returns the gate to a log.
 func NewGate(l *log.Log, rules Rules) *Gate {
 	submitters, _ := lru.New[string, *submitter](maxSubmitters) // Fails only for a size below 1.
-	return &Gate{Rules: rules, log: l, rooms: newRooms(maxBytesInFlight), cores: newCores(), submitters: submitters}
+	cores := newCores(int64(cmp.Or(rules.Cores, runtime.GOMAXPROCS(0))))
+	return &Gate{Rules: rules, log: l, rooms: newRooms(maxBytesInFlight), cores: cores, submitters: submitters}
 }
-
-func newCores() *semaphore.Weighted { return semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0))) }
 
 // A Ticket is one request's place at the gate.
 type Ticket struct {
@@ -116,7 +116,7 @@ func (g *Gate) Enter(ctx context.Context, token, address string, length int64) (
 	}
 	who, ok := g.submitters.Get(grant.Name)
 	if !ok {
-		who = &submitter{rooms: newRooms(maxSubmitterBytesInFlight), cores: newCores()}
+		who = &submitter{rooms: newRooms(maxSubmitterBytesInFlight), queue: g.cores.newQueue()}
 		if earlier, ok, _ := g.submitters.PeekOrAdd(grant.Name, who); ok {
 			who = earlier
 		}
@@ -124,6 +124,7 @@ func (g *Gate) Enter(ctx context.Context, token, address string, length int64) (
 	ticket := &Ticket{gate: g, grant: grant, submitter: who}
 	if 0 <= length && length <= urgentBytes {
 		ticket.lane = urgentLane
+		g.cores.noteSmallRequest()
 	}
 	return ticket, ticket.Reserve(requestOverhead)
 }
@@ -139,18 +140,6 @@ func (t *Ticket) Reserve(bytes int64) error {
 	}
 	t.held += bytes
 	return nil
-}
-
-// takeCore waits for the submitter's turn at a core, and returns how to give it back.
-func (t *Ticket) takeCore(ctx context.Context) (release func(), err error) {
-	if t.submitter.cores.Acquire(ctx, 1) != nil {
-		return nil, ErrOverloaded
-	}
-	if t.gate.cores.Acquire(ctx, 1) != nil {
-		t.submitter.cores.Release(1)
-		return nil, ErrOverloaded
-	}
-	return func() { t.gate.cores.Release(1); t.submitter.cores.Release(1) }, nil
 }
 
 // Release gives back the ticket's room.

@@ -63,7 +63,7 @@ func (t *Ticket) authenticate(ctx context.Context, body []byte) ([]entry.Object,
 			t.checkSmall(c)
 			continue
 		}
-		release, err := t.takeCore(ctx)
+		release, err := t.gate.cores.take(ctx, t.submitter.queue)
 		if err != nil {
 			checking.Wait() // The chunks read from body, which the caller reuses.
 			return nil, err

@@ -37,6 +37,7 @@ token for submitters, one for auditors, and the policy file to give verifiers.`,
 		// Tessera reports routine events, such as a new log's lack of a checkpoint, at length.
 		klog.SetLogger(logr.FromSlogHandler(logger.Handler()).V(4))
 		defer runtime.KeepAlive(paceCollector())
+		s.Cores = runtime.GOMAXPROCS(0)
 		addSyncThread()
 		log, err := server.Open(ctx, s.Config, logger)
 		if err != nil {

@@ -44,6 +44,9 @@ type Config struct {
 	LogFormat     string     `yaml:"log_format" env:"LOG_FORMAT"`
 	LogLevel      slog.Level `yaml:"log_level" env:"LOG_LEVEL"`
 
+	// Cores is ingest.Rules.Cores, which the program sets.
+	Cores int `yaml:"-"`
+
 	// For tests and the demo.
 	IdleInterval time.Duration    `yaml:"-"`
 	Now          func() time.Time `yaml:"-"`

@@ -142,7 +142,7 @@ func (s *Server) listen(config *Config) (err error) {
 }
 
 func (s *Server) route(config *Config, registry *prometheus.Registry) (err error) {
-	rules := ingest.Rules{Open: config.Open, Quota: config.Quota, Tokens: config.tokensBeside(s.Log.Store())}
+	rules := ingest.Rules{Open: config.Open, Quota: config.Quota, Cores: config.Cores, Tokens: config.tokensBeside(s.Log.Store())}
 	if rules.Signers, err = keyfile.PublicAll(config.Signers); err != nil {
 		return err
 	}
