@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -31,6 +32,7 @@ func init() {
 	for _, w := range workloads {
 		register(scenario{w.name, w.title, 20, w.throughput})
 	}
+	register(scenario{"few", "A few clients, one record a request", 25, few})
 	register(scenario{"steady", "5,000 records a second, arriving evenly", 30, steady})
 	register(scenario{"crowded", "200 records a second, beside batches at full load", 31, crowded})
 }
@@ -128,6 +130,19 @@ func syncTime(b *bench) float64 {
 	return typical(b.size(200, 5), func() {
 		must(file.WriteAt(page, 0))
 		check(file.Sync())
+	})
+}
+
+func few(b *bench) {
+	records := b.shortLeases()[:b.size(30_000, 200)]
+	b.eachRound(func() {
+		for _, clients := range []int{2, 8, 32} {
+			s := b.serve(b.tempDir())
+			result := b.submit("few", s, load{requests: s.submissions(records, 1), clients: clients, inTurn: shortLease, limit: 2 * time.Second})
+			b.record(fmt.Sprint(clients, " clients: entries"), perSecond, result.rate())
+			b.record(fmt.Sprint(clients, " clients: median wait for a proof"), seconds, median(result.waits).Seconds())
+			s.stop()
+		}
 	})
 }
 

@@ -19,9 +19,7 @@ import (
 // maxWaitingBytes bounds memory while the disk stalls and clients give up and try again.
 const maxWaitingBytes = 32 << 20
 
-// crowdedPace is the least time between commits while requests overlap. Back to
-// back, commits of two or three entries would take a core for their syncs. A
-// request that finds the log idle never waits.
+// crowdedPace bounds the wait for company, counted from the start of the commit before.
 const crowdedPace = time.Millisecond
 
 // The driver is the store as Tessera sees it.
@@ -38,13 +36,17 @@ type driver struct {
 
 // A group is the entries that share one commit.
 type group struct {
-	arrivals []arrival
-	bytes    int
-	done     chan struct{}
-	err      error
+	arrivals        []arrival
+	requests, bytes int
+	// gathered is closed when requests reaches expected.
+	expected       int
+	gathered, done chan struct{}
+	err            error
 }
 
-func newGroup(room []arrival) *group { return &group{arrivals: room, done: make(chan struct{})} }
+func newGroup(room []arrival) *group {
+	return &group{arrivals: room, gathered: make(chan struct{}), done: make(chan struct{})}
+}
 
 // Tessera looks for this method only at run time.
 var _ interface {
@@ -127,6 +129,9 @@ func (d *driver) join(items []store.Item, placements []store.Placement) (*group,
 		g.arrivals = append(g.arrivals, newArrival(item, &placements[i]))
 		g.bytes += len(leaves) - start + len(item.Object)
 	}
+	if g.requests++; g.requests == g.expected {
+		close(g.gathered)
+	}
 	return g, nil
 }
 
@@ -140,34 +145,40 @@ func (d *driver) refusal() error {
 	return nil
 }
 
+// runCommits commits at once a request that finds the log idle. While requests
+// overlap, it waits for as many more as it has just answered: back to back, commits
+// of two or three entries would take a core for their syncs. A few clients that
+// send in a loop are all back well before crowdedPace, and share every commit.
 func (d *driver) runCommits(ctx context.Context, committed func()) {
 	var spare []arrival
-	for closed, lone := false, true; !closed; {
+	for closed, crowded := false, false; !closed; {
 		select {
 		case <-d.arrived:
 		case <-ctx.Done():
 			closed = true
 		}
-		if !lone {
+		if crowded {
 			runtime.Gosched() // Requests that are ready to run get to share this commit.
 		}
-		began := time.Now()
+		began, next := time.Now(), newGroup(spare)
 		d.mu.Lock()
 		g := d.next
-		d.next, d.closed = newGroup(spare), closed
+		d.next, d.closed = next, closed
 		d.mu.Unlock()
 		if len(g.arrivals) > 0 {
 			if g.err = d.report(d.commit(g.arrivals)); g.err == nil {
 				committed()
 			}
 		}
-		crowded := len(d.arrived) > 0 // Before its clients can send again.
-		lone = !crowded && len(g.arrivals) == 1
+		d.mu.Lock()
+		next.expected = next.requests + g.requests
+		crowded = g.requests > 0 && next.expected > 1
+		d.mu.Unlock()
 		close(g.done)
 		clear(g.arrivals)
 		spare = g.arrivals[:0]
 		if crowded {
-			time.Sleep(crowdedPace - time.Since(began))
+			pause(ctx, next.gathered, crowdedPace-time.Since(began))
 		}
 	}
 }
