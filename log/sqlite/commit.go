@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,6 +36,8 @@ type writer struct {
 
 	unfolded int // About how many bytes the write-ahead log holds.
 	foldDue  chan struct{}
+	// file is only for syncing. To close it drops all this process's locks on the file, so that comes last.
+	file *os.File
 
 	edge         *tiles.Edge
 	fingerprints []byte   // Of the partial bundle.
@@ -71,6 +74,9 @@ func (s *Store) loadWriter(ctx context.Context) (err error) {
 	_, err = w.conn.ExecContext(ctx, `PRAGMA wal_checkpoint(PASSIVE); PRAGMA secure_delete = FAST`)
 	if err == nil {
 		err = prepareAll(ctx, w.conn, w.statements())
+	}
+	if err == nil {
+		w.file, err = os.OpenFile(s.path, os.O_RDWR, 0)
 	}
 	if err != nil {
 		return errors.Join(err, w.conn.Close())

@@ -4,11 +4,17 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"time"
 )
 
 const (
-	// foldBytes is about how long the write-ahead log grows before it is folded into the file.
-	foldBytes = 12 << 20
+	// The write-ahead log is folded into the file once it has about foldBytes, and at most
+	// once in foldPace. Commits wait for a fold's syncs: small folds keep that short, and
+	// the pace keeps it rare.
+	foldBytes = 3 << 20
+	foldPace  = 150 * time.Millisecond
+	// grownBytes is more than one client can write between two folds.
+	grownBytes = 8 << 20
 	// commitOverhead is about what a commit writes beside its entries: two pages.
 	commitOverhead = 32 << 10
 )
@@ -18,7 +24,7 @@ const (
 // system's journal, and a quiet log would take hours to get past those.
 func (w *writer) growAhead(ctx context.Context) {
 	for _, statement := range []string{
-		fmt.Sprintf(`BEGIN IMMEDIATE; INSERT INTO tiles VALUES (-1, x'', zeroblob(%d))`, foldBytes),
+		fmt.Sprintf(`BEGIN IMMEDIATE; INSERT INTO tiles VALUES (-1, x'', zeroblob(%d))`, grownBytes),
 		`ROLLBACK`,
 		fmt.Sprintf(`PRAGMA application_id = %d`, format.ID), // This changes nothing, but syncs before a request has to.
 	} {
@@ -39,6 +45,9 @@ func (d *driver) runFolds(ctx context.Context) {
 		// Commits go on during the first pass. The log starts over only if it is
 		// folded in whole, so they wait for a second, which has little left to do.
 		err := fold(d.db)
+		if err == nil {
+			err = d.writer.file.Sync() // SQLite would leave this to the second.
+		}
 		d.writer.mu.Lock()
 		if err == nil && d.writer.failed == nil {
 			err = fold(d.db)
@@ -51,6 +60,7 @@ func (d *driver) runFolds(ctx context.Context) {
 		default:
 		}
 		d.writer.mu.Unlock()
+		pause(ctx, nil, foldPace)
 	}
 }
 

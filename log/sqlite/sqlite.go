@@ -1,9 +1,9 @@
 // Package sqlite is the embedded back end: a Tessera storage driver on one
 // SQLite file, which also holds the private archive.
 //
-// Whatever arrived during one commit goes into the next, with no timer. A
-// checkpoint is signed only for a commit that is durable. The caller must hold
-// the data directory's lock for as long as it appends.
+// Whatever arrived during one commit goes into the next. A checkpoint is signed
+// only for a commit that is durable. The caller must hold the data directory's
+// lock for as long as it appends.
 package sqlite
 
 import (
@@ -41,6 +41,7 @@ func tileID(level uint8, index uint64) int64 { return int64(level)<<56 | int64(i
 
 // A Store is one log's file. It implements [store.Backend].
 type Store struct {
+	path    string
 	db      *sql.DB
 	durable atomic.Pointer[head]
 	runs    *lru.Cache[uint64, run]   // The run last read at each of a few places.
@@ -91,7 +92,7 @@ func load(ctx context.Context, db *sql.DB, path string, steps ...func(*Store, co
 	connections := 2 + 2*runtime.GOMAXPROCS(0)
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
-	s := &Store{db: db}
+	s := &Store{path: path, db: db}
 	s.runs, _ = lru.New[uint64, run](256) // Fails only for a size below 1.
 	s.filled, _ = lru.New[int64, []byte](64)
 	for _, step := range append([]func(*Store, context.Context) error{(*Store).prepare}, steps...) {
@@ -204,5 +205,5 @@ func (s *Store) Close() error {
 	if s.writer == nil {
 		return s.db.Close()
 	}
-	return errors.Join(s.writer.close(), s.db.Close())
+	return errors.Join(s.writer.close(), s.db.Close(), s.writer.file.Close())
 }
