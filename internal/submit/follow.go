@@ -138,7 +138,11 @@ func (f *Follower) deliver(ctx context.Context, state *state, items []item) erro
 	}()
 	// Requests shrink after a refusal, so that many bad items do not each cost a whole batch.
 	for size := len(items); len(items) > 0; {
-		done, err := f.send(ctx, items[:min(size, len(items))], &tally)
+		receipts, err := f.send(ctx, items[:min(size, len(items))])
+		done := len(receipts)
+		if unsaved := f.save(receipts, &tally); unsaved != nil {
+			done, err = 0, unsaved // Sending them again gives their receipts again.
+		}
 		if refused, ok := errors.AsType[*entry.ItemError](err); ok {
 			items[refused.Item].err = refused.Err
 			if err := f.setAside(state, items[refused.Item]); err != nil {

@@ -3,6 +3,7 @@
 package submit
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"errors"
@@ -82,10 +83,11 @@ func (b *batch) add(it item) (full bool) {
 	return len(b.items) >= batchItems || b.bytes > batchBytes
 }
 
-// File anchors a file in batches, reading the next while the log takes one. It stops
-// at the first bad item; the tally counts the batches that were anchored before it.
+// File anchors a file in batches. While the log takes one, it reads the next and saves
+// the receipts of the last. It stops at the first bad item; the tally counts the
+// batches that were anchored before it.
 func (s *Submitter) File(ctx context.Context, name string, file io.Reader) (tally Tally, err error) {
-	var sending errgroup.Group
+	var sending, saving errgroup.Group
 	var next batch
 	flush := func() error {
 		if err := sending.Wait(); err != nil {
@@ -94,7 +96,11 @@ func (s *Submitter) File(ctx context.Context, name string, file io.Reader) (tall
 		items := next.items
 		next = batch{}
 		sending.Go(func() error {
-			_, err := s.send(ctx, items, &tally)
+			receipts, err := s.send(ctx, items)
+			if err := saving.Wait(); err != nil {
+				return err
+			}
+			saving.Go(func() error { return s.save(receipts, &tally) })
 			if refused, ok := errors.AsType[*entry.ItemError](err); ok {
 				return badFile(items[refused.Item].String(), refused.Err)
 			}
@@ -124,26 +130,19 @@ func (s *Submitter) File(ctx context.Context, name string, file io.Reader) (tall
 	default:
 		err = flush()
 	}
-	if earlier := sending.Wait(); earlier != nil {
-		err = earlier
-	}
+	err = cmp.Or(sending.Wait(), err)
+	err = cmp.Or(saving.Wait(), err)
 	return tally, err
 }
 
-// send anchors items and saves their receipts, and returns how many of the first are
-// done. An [entry.ItemError] names one that the log will never take as it is.
-func (s *Submitter) send(ctx context.Context, items []item, tally *Tally) (done int, err error) {
+// send anchors items, and returns the receipts of as many of the first as it could.
+// An [entry.ItemError] names one that the log will never take as it is.
+func (s *Submitter) send(ctx context.Context, items []item) ([]client.Receipt, error) {
 	objects := make([]*entry.Object, len(items))
 	for i := range items {
 		objects[i] = items[i].object
 	}
 	receipts, err := s.Client.Submit(ctx, objects)
-	if s.Receipts != "" && len(receipts) > 0 {
-		if err := client.AppendReceipts(s.Receipts, receipts); err != nil {
-			return 0, fmt.Errorf("the entries are anchored, but their receipts could not be saved: %w", err)
-		}
-	}
-	tally.add(receipts)
 	if refusal, ok := errors.AsType[*client.Refusal](err); ok && !refusal.Temporary() {
 		if refusal.Item < 0 && refusal.Status == http.StatusRequestEntityTooLarge {
 			refusal.Item = len(receipts) // The client has split the request down to this one.
@@ -154,5 +153,16 @@ func (s *Submitter) send(ctx context.Context, items []item, tally *Tally) (done 
 			err = &entry.ItemError{Item: refusal.Item, Err: refusal}
 		}
 	}
-	return len(receipts), err
+	return receipts, err
+}
+
+// save counts receipts once they are on disk.
+func (s *Submitter) save(receipts []client.Receipt, tally *Tally) error {
+	if s.Receipts != "" && len(receipts) > 0 {
+		if err := client.AppendReceipts(s.Receipts, receipts); err != nil {
+			return fmt.Errorf("the entries are anchored, but their receipts could not be saved: %w", err)
+		}
+	}
+	tally.add(receipts)
+	return nil
 }
