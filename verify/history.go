@@ -114,7 +114,7 @@ func streamName(leaf *entry.Leaf) string {
 // examine turns the findings of a stream's entries into checks.
 func (l *Log) examine(ctx context.Context, checks *limitedChecks, stream Stream, entries []entry.Logged, rules history.Rules) Examined {
 	rules.Trusted = func(signer Key) bool { return slices.Contains(stream.Trusted, signer) }
-	heeded := slices.DeleteFunc(slices.Clone(entries), func(e entry.Logged) bool {
+	heeded := without(entries, func(e entry.Logged) bool {
 		return !rules.Trusted(e.Signer) && slices.Contains(l.Ignored, e.Signer)
 	})
 	examined := Examined{stream, entries, history.Findings(heeded, rules)}

@@ -3,6 +3,7 @@ package verify
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/anchord/anchord/log/entry"
@@ -41,6 +42,9 @@ func (c *chain) add(r *wcm.Record) *breach {
 		c.timeFloor, c.stopFloor = r.Floors()
 	}
 	if c.keepLeaves {
+		if len(c.leaves) == cap(c.leaves) {
+			c.leaves = slices.Grow(c.leaves, len(c.leaves)) // Left to append, a long lease is copied five times.
+		}
 		c.leaves = append(c.leaves, entry.FromRecord(r))
 	}
 	switch c.length, c.last = c.length+1, r; {

@@ -110,21 +110,24 @@ func (b *recordBatch) verify() {
 
 func (b *recordBatch) parse() error {
 	for _, item := range b.items {
-		value, err := item.Parse()
+		if err := item.Lend(b.add); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *recordBatch) add(item canon.Value) error {
+	objects, err := unwrap(item, wcm.RecordShape)
+	if err != nil {
+		return err
+	}
+	for _, object := range objects {
+		record, err := wcm.ParseRecord(object)
 		if err != nil {
 			return err
 		}
-		objects, err := unwrap(value, wcm.RecordShape)
-		if err != nil {
-			return err
-		}
-		for _, object := range objects {
-			record, err := wcm.ParseRecord(object)
-			if err != nil {
-				return err
-			}
-			b.records = append(b.records, record)
-		}
+		b.records = append(b.records, record)
 	}
 	return nil
 }

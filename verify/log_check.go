@@ -115,9 +115,24 @@ func (l *Log) gather(proved *history.Proved, stream entry.Hash, counts func(Key)
 	}
 	for _, signer := range known {
 		entries, err := proved.List(history.PairKey(stream, signer))
-		if h.entries = append(h.entries, entries...); err != nil {
+		if h.entries = joined(h.entries, entries); err != nil {
 			h.lacking = err
 		}
 	}
 	return h
+}
+
+// joined and without change no list, and copy one only if they must: it may have millions of entries.
+func joined(a, b []entry.Logged) []entry.Logged {
+	if len(a) == 0 {
+		return slices.Clip(b)
+	}
+	return append(a, b...)
+}
+
+func without(entries []entry.Logged, drop func(entry.Logged) bool) []entry.Logged {
+	if !slices.ContainsFunc(entries, drop) {
+		return entries
+	}
+	return slices.DeleteFunc(slices.Clone(entries), drop)
 }

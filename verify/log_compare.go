@@ -33,7 +33,7 @@ func (c *comparison) run() {
 		known = append(known, signer)
 	}
 	h := c.gather(c.proved, c.ID, c.counts, known...)
-	seen := slices.Concat(h.entries, h.strangers)
+	seen := joined(h.entries, h.strangers)
 	c.Examined = append(c.Examined, Examined{*c.Stream, seen,
 		history.Findings(seen, history.Rules{Now: c.now, MaxDelay: c.MaxDelay.Or(DefaultMaxDelay), Trusted: c.counts})})
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/anchord/anchord/internal/textfile"
@@ -17,12 +18,9 @@ const maxHistoryFileSize = 2 << 30
 
 // WriteHistories saves histories as JSON Lines, for [ParseHistories].
 func WriteHistories(w io.Writer, histories []*history.History) error {
+	encoder := jsontext.NewEncoder(w)
 	for _, h := range histories {
-		line, err := h.Marshal()
-		if err == nil {
-			_, err = w.Write(line)
-		}
-		if err != nil {
+		if err := json.MarshalEncode(encoder, h); err != nil {
 			return err
 		}
 	}

@@ -93,14 +93,17 @@ type anchorable struct {
 	unsigned bool
 }
 
-// anchorables yields what a saved evidence file holds, and stops after an error.
+// anchorables yields what a saved evidence file holds, each valid until the next, and stops after an error.
 func anchorables(r io.Reader, namespace string) iter.Seq2[*anchorable, error] {
 	return func(yield func(*anchorable, error) bool) {
+		var items []anchorable
 		count := 0
 		for raw, err := range canon.Items(readErrors{textfile.NewReader(r)}) {
-			var items []anchorable
 			if err == nil {
-				items, err = parseAnchorables(raw, namespace)
+				err = raw.Lend(func(value canon.Value) (err error) {
+					items, err = appendAnchorables(items[:0], raw, value, namespace)
+					return err
+				})
 			}
 			if err != nil {
 				yield(nil, &entry.ItemError{Item: count, Err: err})
@@ -123,13 +126,9 @@ type readErrors struct{ io.Reader }
 
 func (r readErrors) Read(p []byte) (int, error) { return (&meter{Reader: r.Reader}).Read(p) }
 
-func parseAnchorables(raw canon.Raw, namespace string) (items []anchorable, err error) {
-	value, err := raw.Parse()
-	if err != nil {
-		return nil, err
-	}
+func appendAnchorables(items []anchorable, raw canon.Raw, value canon.Value, namespace string) ([]anchorable, error) {
 	if vstd.Recognize(value) == vstd.NotVSTD {
-		objects, err := entry.AppendObjects(nil, value)
+		objects, err := entry.AppendObjects(make([]entry.Object, 0, 1), value)
 		for _, object := range objects {
 			items = append(items, anchorable{Object: object, device: value.Get("device_identity_id").Text})
 		}

@@ -43,7 +43,7 @@ func (l *Log) Recover(ctx context.Context, subject Subject, trust *Trust, now ti
 		return report, nil, nil
 	}
 	stream := streams[0]
-	line := history.Timeline(slices.DeleteFunc(slices.Clone(stream.Entries), func(e entry.Logged) bool {
+	line := history.Timeline(without(stream.Entries, func(e entry.Logged) bool {
 		return !slices.Contains(stream.Trusted, e.Signer) && (len(stream.Trusted) > 0 || slices.Contains(l.Ignored, e.Signer))
 	}))
 	if len(stream.Trusted) == 0 {

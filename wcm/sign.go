@@ -90,19 +90,23 @@ func SignRenewal(key ed25519.PrivateKey, r Renewal) ([]byte, error) {
 
 // AsSaved rewrites the canonical bytes of a record or sweep as the SDK saves
 // it: one line of ASCII, in the SDK's member order, with its null members.
-func AsSaved(canonical []byte) ([]byte, error) {
-	v, err := canon.Parse(canonical)
+func AsSaved(canonical []byte) (saved []byte, err error) {
+	raw, err := canon.One(canonical)
 	if err != nil {
 		return nil, err
 	}
-	members := recordMembers
-	if Recognize(v) == SweepShape {
-		members = sweepMembers
-	}
-	if err := read(v, members).err; err != nil {
-		return nil, fmt.Errorf("not a runtime record or a sweep: %w", err)
-	}
-	return save(v, members)
+	err = raw.Lend(func(v canon.Value) (err error) {
+		members := recordMembers
+		if Recognize(v) == SweepShape {
+			members = sweepMembers
+		}
+		if err := read(v, members).err; err != nil {
+			return fmt.Errorf("not a runtime record or a sweep: %w", err)
+		}
+		saved, err = save(v, members)
+		return err
+	})
+	return saved, err
 }
 
 func textMember(name, text string) canon.Value { return canon.NewString(text).Named(name) }

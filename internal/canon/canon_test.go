@@ -123,6 +123,24 @@ func TestEditingLeavesTheOriginal(t *testing.T) {
 	}
 }
 
+func TestAMemberOutlivesALentValue(t *testing.T) {
+	var kept []canon.Value
+	texts := []string{`{"a":[1,{"b":"x"}]}`, `{"c":[2,3]}`, `[4,5]`}
+	for _, text := range texts {
+		if err := canon.Raw(`{"z":0,"kept":` + text + `}`).Lend(func(v canon.Value) error {
+			kept = append(kept, v.Get("kept"))
+			return nil
+		}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for i, value := range kept {
+		if got, err := canon.VSTD.Append(nil, value); string(got) != texts[i] {
+			t.Errorf("got %s (%v), want %s", got, err, texts[i])
+		}
+	}
+}
+
 func TestUint(t *testing.T) {
 	for text, want := range map[string]bool{
 		`0`: true, `-0`: true, `18446744073709551615`: true, `18446744073709551616`: false, `-1`: false, `1.0`: false, `1e0`: false, `"1"`: false,

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,19 +22,28 @@ var options = jsontext.AllowDuplicateNames(true)
 
 // Parse reads exactly one JSON value.
 func Parse(data []byte) (Value, error) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), options)
-	raw, err := decoder.ReadValue()
+	raw, err := One(data)
 	if err != nil {
-		return Value{}, syntaxError(err)
+		return Value{}, err
 	}
-	value, err := Raw(raw).Parse()
-	if _, after := decoder.ReadToken(); err == nil && !errors.Is(after, io.EOF) {
-		return Value{}, errors.New("not valid JSON: more follows the first value")
-	}
-	return value, err
+	return raw.Parse()
 }
 
-// Raw is the text of one value whose syntax Items has checked.
+// One checks that data is exactly one JSON value, and returns a copy of it.
+func One(data []byte) (Raw, error) {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), options)
+	value, err := decoder.ReadValue()
+	if err != nil {
+		return "", syntaxError(err)
+	}
+	raw := Raw(value)
+	if _, after := decoder.ReadToken(); !errors.Is(after, io.EOF) {
+		return "", errors.New("not valid JSON: more follows the first value")
+	}
+	return raw, nil
+}
+
+// Raw is the text of one value whose syntax One or Items has checked.
 type Raw string
 
 // Items yields each value of a file that holds one value, an array, or JSON
@@ -87,14 +97,27 @@ func syntaxError(err error) error {
 }
 
 // Parse builds the value, refusing duplicate names and excessive depth.
-func (r Raw) Parse() (Value, error) { return r.ParseIn(new(Scratch)) }
+func (r Raw) Parse() (Value, error) { return r.parseIn(new(scratch)) }
 
-// Scratch is room for the members of one small object.
-type Scratch [16]Value
+// Lend is Parse for many small objects: the value's Items are used again once use
+// returns. What it copies out of them, such as a member, it may keep.
+func (r Raw) Lend(use func(Value) error) error {
+	room := scratches.Get().(*scratch)
+	defer func() { *room = scratch{}; scratches.Put(room) }()
+	v, err := r.parseIn(room)
+	if err != nil {
+		return err
+	}
+	return use(v)
+}
 
-// ParseIn is Parse for a caller that is done with the value before it uses scratch again.
-func (r Raw) ParseIn(scratch *Scratch) (Value, error) {
-	b := builder{rest: string(r), pending: scratch[:0], room: len(r)}
+// A scratch is room for the members of one object of usual size.
+type scratch [16]Value
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+func (r Raw) parseIn(room *scratch) (Value, error) {
+	b := builder{rest: string(r), pending: room[:0], room: len(r)}
 	b.findEscape()
 	return b.whole()
 }

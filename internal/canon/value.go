@@ -64,7 +64,7 @@ func NewObject(members ...Value) Value {
 // sortByName sorts an object of usual size in place, where slices.SortFunc would
 // copy both members for each comparison.
 func sortByName(members []Value) {
-	if len(members) > len(Scratch{}) {
+	if len(members) > len(scratch{}) {
 		slices.SortFunc(members, func(a, b Value) int { return strings.Compare(a.Name, b.Name) })
 		return
 	}

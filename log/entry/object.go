@@ -6,7 +6,6 @@ import (
 	"io"
 	"iter"
 	"slices"
-	"sync"
 
 	"github.com/anchord/anchord/internal/canon"
 	"github.com/anchord/anchord/internal/edsig"
@@ -92,7 +91,8 @@ func VerifyAll(objects []Object) (bad int, err error) {
 func (o *Object) Matches(leaf *Leaf) bool {
 	want := o.Leaf
 	want.LoggedAt = leaf.LoggedAt
-	return string(want.Marshal()) == string(leaf.Marshal())
+	var wanted, found [MaxEvidenceSize]byte
+	return string(want.Append(wanted[:0])) == string(leaf.Append(found[:0]))
 }
 
 // ErrNotAnchorable marks JSON that is none of the things that the log takes.
@@ -135,11 +135,11 @@ func AppendObjects(objects []Object, v canon.Value) ([]Object, error) {
 
 // ParseObject reads exactly one object, such as the archive returns.
 func ParseObject(data []byte) (*Object, error) {
-	v, err := canon.Parse(data)
+	raw, err := canon.One(data)
 	if err != nil {
 		return nil, err
 	}
-	objects, err := AppendObjects(nil, v)
+	objects, err := AppendRaw(nil, raw)
 	if err != nil {
 		return nil, err
 	}
@@ -181,15 +181,11 @@ func Objects(r io.Reader) iter.Seq2[*Object, error] {
 	}
 }
 
-var scratches = sync.Pool{New: func() any { return new(canon.Scratch) }}
-
 // AppendRaw is AppendObjects for one item of a file.
 func AppendRaw(objects []Object, raw canon.Raw) ([]Object, error) {
-	scratch := scratches.Get().(*canon.Scratch)
-	defer func() { *scratch = canon.Scratch{}; scratches.Put(scratch) }() // An object keeps nothing of the value.
-	v, err := raw.ParseIn(scratch)
-	if err != nil {
-		return objects, err
-	}
-	return AppendObjects(objects, v)
+	err := raw.Lend(func(v canon.Value) (err error) {
+		objects, err = AppendObjects(objects, v)
+		return err
+	})
+	return objects, err
 }
