@@ -66,7 +66,7 @@ func (d *driver) Appender(ctx context.Context, options *tessera.AppendOptions) (
 	if _, err := d.writer.conn.ExecContext(ctx, `PRAGMA wal_autocheckpoint = 0`); err != nil {
 		return nil, nil, err
 	}
-	d.writer.growAhead(ctx)
+	_ = d.growAhead(ctx) // On a disk with no room for that, the log still serves what it has.
 	d.workers.Go(func() { d.runFolds(ctx) })
 	p := &publisher{driver: d, sign: options.CheckpointPublisher(d, d.hooks.Witnesses)}
 	committed := func() { signal(d.grew) }

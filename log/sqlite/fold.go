@@ -3,7 +3,9 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
+	"os"
 	"time"
 )
 
@@ -19,18 +21,25 @@ const (
 	commitOverhead = 32 << 10
 )
 
-// growAhead gives the write-ahead log its full length, by writing that much and
-// taking it back. A commit that lengthens the file must also wait for the file
-// system's journal, and a quiet log would take hours to get past those.
-func (w *writer) growAhead(ctx context.Context) {
-	for _, statement := range []string{
-		fmt.Sprintf(`BEGIN IMMEDIATE; INSERT INTO tiles VALUES (-1, x'', zeroblob(%d))`, grownBytes),
-		`ROLLBACK`,
-		fmt.Sprintf(`PRAGMA application_id = %d`, format.ID), // This changes nothing, but syncs before a request has to.
-	} {
-		// On a disk with no room for this the log still starts, and its commits say what is wrong.
-		_, _ = w.conn.ExecContext(context.WithoutCancel(ctx), statement)
+// growAhead pads the write-ahead log with zeros, which SQLite takes for its end. A
+// commit that lengthens the file must also wait for the file system's journal, and
+// a quiet log would take hours to get past those.
+func (s *Store) growAhead(ctx context.Context) error {
+	// Nobody else lengthens or cuts the file meanwhile.
+	lock, err := s.writer.conn.BeginTx(context.WithoutCancel(ctx), nil)
+	if err != nil {
+		return err
 	}
+	defer lock.Rollback() //nolint:errcheck // Nothing was written through it.
+	file, err := os.OpenFile(s.path+"-wal", os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	info, err := file.Stat()
+	if err == nil {
+		_, err = file.Write(make([]byte, max(0, grownBytes-info.Size())))
+	}
+	return errors.Join(err, file.Sync(), file.Close())
 }
 
 // runFolds does what SQLite calls a checkpoint. Left to itself, SQLite would do
