@@ -36,8 +36,11 @@ func (s *Store) growAhead(ctx context.Context) error {
 		return err
 	}
 	info, err := file.Stat()
-	if err == nil {
-		_, err = file.Write(make([]byte, max(0, grownBytes-info.Size())))
+	if err != nil {
+		return errors.Join(err, file.Close())
+	}
+	if _, err = file.Write(make([]byte, max(0, grownBytes-info.Size()))); err != nil {
+		err = errors.Join(err, file.Truncate(info.Size())) // The last room on a disk has better uses.
 	}
 	return errors.Join(err, file.Sync(), file.Close())
 }
