@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -60,6 +59,7 @@ type Rules struct {
 // A Gate admits submissions to one log. It is safe for concurrent use.
 type Gate struct {
 	Rules
+	allows     func(edsig.PublicKey) bool
 	log        *log.Log
 	rooms      rooms
 	cores      *cores
@@ -92,7 +92,7 @@ type submitter struct {
 func NewGate(l *log.Log, rules Rules) *Gate {
 	submitters, _ := lru.New[string, *submitter](maxSubmitters) // Fails only for a size below 1.
 	cores := newCores(int64(cmp.Or(rules.Cores, runtime.GOMAXPROCS(0))))
-	return &Gate{Rules: rules, log: l, rooms: newRooms(maxBytesInFlight), cores: cores, submitters: submitters}
+	return &Gate{Rules: rules, allows: allowing(rules.Signers), log: l, rooms: newRooms(maxBytesInFlight), cores: cores, submitters: submitters}
 }
 
 // A Ticket is one request's place at the gate.
@@ -107,7 +107,7 @@ type Ticket struct {
 // Enter authorizes a request before its body is read. The length is negative if
 // it is unknown. The ticket must be released.
 func (g *Gate) Enter(ctx context.Context, token, address string, length int64) (*Ticket, error) {
-	grant := &Grant{Name: "address " + address}
+	grant := &Grant{Name: "address " + address, allows: allowing(nil)}
 	if token != "" || !g.Open {
 		var err error
 		if grant, err = g.Tokens.Authorize(ctx, token, Submitter); err != nil {
@@ -158,10 +158,8 @@ func (t *Ticket) Submit(ctx context.Context, body []byte) ([]log.Placement, erro
 		return nil, err
 	}
 	for i := range objects {
-		for _, allowed := range [][]edsig.PublicKey{t.gate.Signers, t.grant.Signers} {
-			if signer := objects[i].Leaf.Signer; len(allowed) > 0 && !slices.Contains(allowed, signer) {
-				return nil, &entry.ItemError{Item: i, Err: fmt.Errorf("%w: the key %s is not among the allowed signers", ErrForbidden, signer)}
-			}
+		if signer := objects[i].Leaf.Signer; !t.gate.allows(signer) || !t.grant.allows(signer) {
+			return nil, &entry.ItemError{Item: i, Err: fmt.Errorf("%w: the key %s is not among the allowed signers", ErrForbidden, signer)}
 		}
 	}
 	return t.gate.log.Append(ctx, objects, t.charge)

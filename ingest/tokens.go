@@ -34,6 +34,16 @@ type Grant struct {
 	Signers []edsig.PublicKey `json:"signers,omitempty"`
 	// Quota is in new entries a minute; zero means the log's default.
 	Quota int `json:"quota,omitempty"`
+
+	allows func(edsig.PublicKey) bool // Set on a grant that admits requests.
+}
+
+// allowing returns the test for a list of allowed signers, which allows all if it is empty.
+func allowing(signers []edsig.PublicKey) func(edsig.PublicKey) bool {
+	if len(signers) == 0 {
+		return func(edsig.PublicKey) bool { return true }
+	}
+	return edsig.Among(signers)
 }
 
 const tokenListVersion = 1
@@ -180,6 +190,7 @@ func (t *Tokens) load(ctx context.Context, since time.Time) (*loadedTokens, erro
 		return nil, err
 	}
 	for i := range grants {
+		grants[i].allows = allowing(grants[i].Signers)
 		loaded.byHash[grants[i].Hash] = &grants[i]
 	}
 	t.loaded.Store(loaded)

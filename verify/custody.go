@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
+	"github.com/anchord/anchord/internal/edsig"
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/history"
 	"github.com/anchord/anchord/verdict"
@@ -34,21 +34,19 @@ func (l *Log) Custody(ctx context.Context, weights string, trust *Trust, now tim
 	if weights == "" {
 		return nil, nil, errors.New("custody needs the digest of the weights (--weights)")
 	}
-	trusted, floors := trust.LeaseKeys, trust.WCM.Floors
+	trusted, trusts, floors := trust.LeaseKeys, edsig.Among(trust.LeaseKeys), trust.WCM.Floors
 	keys, _, err := Subject{Weights: weights}.resolve()
 	if err != nil {
 		return nil, nil, err
 	}
 	// With no key pinned nothing can pass, but the list is still worth having.
-	counts := func(signer Key) bool {
-		return slices.Contains(trusted, signer) || (len(trusted) == 0 && !slices.Contains(l.Ignored, signer))
-	}
+	counts := func(signer Key) bool { return trusts(signer) || (len(trusted) == 0 && !l.ignores(signer)) }
 	report := new(verdict.Report)
 	proved := l.lookup(ctx, report, now, query{keys: keys, follow: func(key history.Key) bool { return key.Kind != history.Pair || counts(key.Signer) }})
 	if proved == nil {
 		return report, nil, nil
 	}
-	checks, rules := limitedChecks{report: report}, history.Rules{Now: now, MaxDelay: l.delayLimit(report)}
+	checks, rules := limitedChecks{report: report}, history.Rules{Now: now, MaxDelay: l.delayLimit(report), Trusted: trusts}
 	var leases []HeldLease
 	for _, id := range streamsOf(proved, report, keys) {
 		h := l.gather(proved, id, counts)
@@ -69,7 +67,7 @@ func (l *Log) Custody(ctx context.Context, weights string, trust *Trust, now tim
 			own = h.entries
 		}
 		examined := l.examine(ctx, &checks, Stream{Name: streamName(&own[0].Leaf), ID: id, Trusted: trusted}, h.entries, rules)
-		lease, state := describeLease(own, trusted, now)
+		lease, state := describeLease(own, trusts, now)
 		if leases = append(leases, lease); state.State != wcm.Ended && !state.Overdue(now) { // That has a finding.
 			checks.add(verdict.Unknown, examined.Name, "%s is %s: no termination is anchored", examined.Name, lease.Status)
 		}
@@ -100,11 +98,11 @@ func (l *Log) Custody(ctx context.Context, weights string, trust *Trust, now tim
 	return report, leases, nil
 }
 
-func describeLease(entries []entry.Logged, trusted Keys, now time.Time) (HeldLease, history.Lease) {
+func describeLease(entries []entry.Logged, trusts func(Key) bool, now time.Time) (HeldLease, history.Lease) {
 	line := history.Timeline(entries)
 	state := history.LeaseOf(line)
-	lease := HeldLease{Stream: line[0].Stream, Signer: entries[0].Signer, Trusted: slices.Contains(trusted, entries[0].Signer), Records: len(line)}
-	lease.Status = state.Status(now, history.Findings(entries, history.Rules{Trusted: func(k Key) bool { return slices.Contains(trusted, k) }})...)
+	lease := HeldLease{Stream: line[0].Stream, Signer: entries[0].Signer, Trusted: trusts(entries[0].Signer), Records: len(line)}
+	lease.Status = state.Status(now, history.Findings(entries, history.Rules{Trusted: trusts})...)
 	if !state.Started.IsZero() {
 		lease.Started = history.Stamp(state.Started)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/anchord/anchord/internal/edsig"
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/history"
 	"github.com/anchord/anchord/verdict"
@@ -41,8 +42,8 @@ func (l *Log) survey(ctx context.Context, report *verdict.Report, subject Subjec
 		if len(h.entries) == 0 {
 			continue
 		}
-		stream := Stream{Name: streamName(&h.entries[0].Leaf), ID: id, Trusted: signersOf(h.entries[0].Kind, devices[id])}
-		if len(stream.Trusted) == 0 {
+		stream := Stream{Name: streamName(&h.entries[0].Leaf), ID: id}
+		if stream.Trusted, rules.Trusted = signersOf(h.entries[0].Kind, devices[id]); len(stream.Trusted) == 0 {
 			report.Skip("whose keys signed the entries: none is pinned (--key)")
 		}
 		streams = append(streams, l.examine(ctx, &checks, stream, h.entries, rules))
@@ -56,17 +57,18 @@ func (l *Log) survey(ctx context.Context, report *verdict.Report, subject Subjec
 	return report, streams, nil
 }
 
-// signers returns a function from a kind of evidence to the keys that are pinned for it.
-func (t *Trust) signers() func(kind entry.Kind, device string) Keys {
-	rootKeys := t.RootKeys.lookup()
-	return func(kind entry.Kind, device string) Keys {
+// signers returns a function from a kind of evidence to the keys that are pinned for it, and a test for those.
+func (t *Trust) signers() func(kind entry.Kind, device string) (Keys, func(Key) bool) {
+	isLeaseKey, isSweepKey, rootKeys := edsig.Among(t.LeaseKeys), edsig.Among(t.SweepKeys), t.RootKeys.lookup()
+	return func(kind entry.Kind, device string) (Keys, func(Key) bool) {
 		switch kind {
 		case entry.Record:
-			return t.LeaseKeys
+			return t.LeaseKeys, isLeaseKey
 		case entry.Sweep:
-			return t.SweepKeys
+			return t.SweepKeys, isSweepKey
 		default:
-			return rootKeys(device)
+			keys := rootKeys(device)
+			return keys, func(key Key) bool { return slices.Contains(keys, key) }
 		}
 	}
 }
@@ -111,12 +113,9 @@ func streamName(leaf *entry.Leaf) string {
 	return fmt.Sprintf("%s %.12s", map[entry.Kind]string{entry.Record: "lease", entry.Sweep: "sweep", entry.Root: "device"}[leaf.Kind], leaf.Stream)
 }
 
-// examine turns the findings of a stream's entries into checks.
+// examine turns the findings of a stream's entries into checks. rules.Trusted must test for stream.Trusted.
 func (l *Log) examine(ctx context.Context, checks *limitedChecks, stream Stream, entries []entry.Logged, rules history.Rules) Examined {
-	rules.Trusted = func(signer Key) bool { return slices.Contains(stream.Trusted, signer) }
-	heeded := without(entries, func(e entry.Logged) bool {
-		return !rules.Trusted(e.Signer) && slices.Contains(l.Ignored, e.Signer)
-	})
+	heeded := without(entries, func(e entry.Logged) bool { return l.ignores(e.Signer) && !rules.Trusted(e.Signer) })
 	examined := Examined{stream, entries, history.Findings(heeded, rules)}
 	l.Examined = append(l.Examined, examined)
 	l.checkDates(checks.report, stream.Name, heeded)

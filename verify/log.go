@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/anchord/anchord/client"
+	"github.com/anchord/anchord/internal/edsig"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/history"
@@ -44,6 +45,7 @@ type Log struct {
 
 	newest     checkpoint.Checkpoint // The largest tree accepted online.
 	newestSeal uint64
+	ignores    func(Key) bool // Ignored, as of the last lookup.
 }
 
 // Examined is one stream as it was presented and as the log proves it.
@@ -74,6 +76,7 @@ type query struct {
 // lookup obtains and verifies the lists of some keys, and reports on the answer
 // itself. It returns nil if nothing is proved.
 func (l *Log) lookup(ctx context.Context, report *verdict.Report, now time.Time, q query) *history.Proved {
+	l.ignores = edsig.Among(l.Ignored)
 	answer, err := l.obtain(ctx, q)
 	if err != nil {
 		report.Unknown(checkHistory, "the log's history could not be obtained: %v", err)

@@ -104,12 +104,16 @@ type held struct {
 func (l *Log) gather(proved *history.Proved, stream entry.Hash, counts func(Key) bool, known ...Key) (h held) {
 	firsts, err := proved.List(history.StreamKey(stream))
 	h.lacking = err
+	seen := map[Key]bool{}
+	for _, signer := range known {
+		seen[signer] = true
+	}
 	for _, first := range firsts {
 		switch {
-		case slices.Contains(known, first.Signer):
+		case seen[first.Signer]:
 		case counts(first.Signer):
-			known = append(known, first.Signer)
-		case !slices.Contains(l.Ignored, first.Signer):
+			known, seen[first.Signer] = append(known, first.Signer), true
+		case !l.ignores(first.Signer):
 			h.strangers = append(h.strangers, first)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/anchord/anchord/client"
+	"github.com/anchord/anchord/internal/edsig"
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/history"
 	"github.com/anchord/anchord/verdict"
@@ -42,9 +43,9 @@ func (l *Log) Recover(ctx context.Context, subject Subject, trust *Trust, now ti
 		}
 		return report, nil, nil
 	}
-	stream := streams[0]
+	stream, trusts := streams[0], edsig.Among(streams[0].Trusted)
 	line := history.Timeline(without(stream.Entries, func(e entry.Logged) bool {
-		return !slices.Contains(stream.Trusted, e.Signer) && (len(stream.Trusted) > 0 || slices.Contains(l.Ignored, e.Signer))
+		return !trusts(e.Signer) && (len(stream.Trusted) > 0 || l.ignores(e.Signer))
 	}))
 	if len(stream.Trusted) == 0 {
 		report.Unknown("signers", "no key is pinned (--key), so nothing says whose evidence this is")

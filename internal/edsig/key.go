@@ -16,6 +16,16 @@ import (
 // A PublicKey is an encoded Ed25519 point. Verify judges whether it is usable.
 type PublicKey [ed25519.PublicKeySize]byte
 
+// Among returns a test for being one of the keys, whose cost does not grow with
+// them: a fleet has a key for each lease.
+func Among(keys []PublicKey) func(PublicKey) bool {
+	set := make(map[PublicKey]bool, len(keys))
+	for _, key := range keys {
+		set[key] = true
+	}
+	return func(key PublicKey) bool { return set[key] }
+}
+
 // A Signature is an Ed25519 signature.
 type Signature [ed25519.SignatureSize]byte
 

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/anchord/anchord/client"
+	"github.com/anchord/anchord/internal/edsig"
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/history"
 	"github.com/anchord/anchord/verify"
@@ -33,6 +34,8 @@ const (
 // streams is the audit's observer. It computes the findings of each stream that gains entries.
 type streams struct {
 	*Monitor
+	trusted, ignored func(verify.Key) bool
+
 	links   *os.File
 	bundles *lru.Cache[tlog.Tile, [][]byte]
 	// tails spare reading a long lease again for each renewal.
@@ -51,7 +54,7 @@ type touched struct {
 }
 
 func newStreams(m *Monitor) *streams {
-	s := &streams{Monitor: m, byStream: map[entry.Hash]*touched{}}
+	s := &streams{Monitor: m, trusted: edsig.Among(m.Trusted), ignored: edsig.Among(m.Log.Ignored), byStream: map[entry.Hash]*touched{}}
 	s.bundles, _ = lru.New[tlog.Tile, [][]byte](1024) // These fail only on a size below 1.
 	s.tails, _ = lru.New[entry.Hash, []entry.Logged](1 << 14)
 	return s
@@ -89,9 +92,7 @@ func (s *streams) Entry(e *entry.Logged, links history.Links) {
 	t.entries = append(t.entries, *e)
 }
 
-func (s *streams) ignores(signer verify.Key) bool {
-	return slices.Contains(s.Log.Ignored, signer) && !slices.Contains(s.Trusted, signer)
-}
+func (s *streams) ignores(signer verify.Key) bool { return s.ignored(signer) && !s.trusted(signer) }
 
 // Commit implements audit.Observer.
 func (s *streams) Commit(streamMap *history.Map) error {
@@ -127,8 +128,7 @@ func (s *streams) examine(streamMap *history.Map, t *touched) (err error) {
 	}
 	rules := history.Rules{
 		Now:      time.Unix(1<<40, 0), // Whatever time could bring.
-		MaxDelay: s.Log.MaxDelay.Or(verify.DefaultMaxDelay), Silence: s.Silence,
-		Trusted: func(signer verify.Key) bool { return slices.Contains(s.Trusted, signer) },
+		MaxDelay: s.Log.MaxDelay.Or(verify.DefaultMaxDelay), Silence: s.Silence, Trusted: s.trusted,
 	}
 	var pending []history.Finding
 	for _, f := range history.Findings(entries, rules) {
