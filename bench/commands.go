@@ -21,6 +21,7 @@ func init() {
 	register(scenario{"wide", "Commands against a log: a lease of 50,000 records, and 2,000 others", 71, func(b *bench) {
 		logCommands(b, b.size(50_000, 500), b.size(2000, 20))
 	}})
+	register(scenario{"fleet", "Commands against a log: 40,000 leases, each with its own pinned key", 71, fleet})
 	register(scenario{"kinds", "Sweeps and roots in batches of 256, and the remaining routes", 72, otherKinds})
 }
 
@@ -50,14 +51,18 @@ func (b *bench) recordCommand(name, program string, args ...string) execution {
 	return run
 }
 
-// logCommands follows one lease through every command, on a log that also holds other leases of its model.
-func logCommands(b *bench, records, others int) {
-	lease, keys := b.leaseFile(records), []string{publicKeyFor("lease")}
+// trustFile pins the key of the long lease, and those of so many others.
+func (b *bench) trustFile(others int) string {
+	keys := []string{publicKeyFor("lease")}
 	for i := range others {
 		keys = append(keys, publicKeyFor(shortLeaseName("other", i)))
 	}
-	trust := b.tempFile("trust.yaml", fmt.Appendf(nil, "lease_keys: [\"%s\"]\n", strings.Join(keys, `", "`)))
-	out := b.tempDir()
+	return b.tempFile("trust.yaml", fmt.Appendf(nil, "lease_keys: [\"%s\"]\n", strings.Join(keys, `", "`)))
+}
+
+// logCommands follows one lease through every command, on a log that also holds other leases of its model.
+func logCommands(b *bench, records, others int) {
+	lease, trust, out := b.leaseFile(records), b.trustFile(others), b.tempDir()
 	path := func(name string) string { return filepath.Join(out, name) }
 	operate := func(name string, args ...string) { b.recordCommand("`anchord "+name+"`", b.anchord(), args...) }
 	operate("init", "init", "--data", path("log"))
@@ -87,6 +92,19 @@ func logCommands(b *bench, records, others int) {
 	s.stop()
 	operate("restore", "restore", path("backup"), "--data", path("restored"), "--latest")
 	operate("erase", "erase", leaseStream("lease").String(), "--data", s.dir)
+}
+
+func fleet(b *bench) {
+	leases := b.size(40_000, 20)
+	s, trust := b.serve(b.tempDir()), b.trustFile(leases)
+	b.anchor(s, shortLeases("other", leases*shortLease))
+	b.awaitIndex(s)
+	judge := func(name string, args ...string) {
+		b.recordCommand("`anchor-verify "+name+"`", b.verifier(), s.logFlags(append(args, "--trust", trust)...)...)
+	}
+	judge("custody", "custody", "--weights", weights)
+	judge("history --weights", "history", "--weights", weights)
+	judge("monitor --once", "monitor", "--once", "--state", b.tempDir())
 }
 
 func otherKinds(b *bench) {

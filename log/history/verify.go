@@ -36,6 +36,7 @@ type Proved struct {
 	keys    []Key
 	lists   map[Key][]entry.Logged
 	partial map[Key]uint64 // The proved lengths of lists that are not whole.
+	begun   map[Key]bool   // The pairs that whole stream lists name.
 }
 
 // List returns all of a key's entries in log order; none is proved absence.
@@ -48,8 +49,7 @@ func (p *Proved) List(key Key) ([]entry.Logged, error) {
 		return nil, fmt.Errorf("%w of %s, which has %d entries", ErrNotAnswered, key, count)
 	}
 	// A whole stream list shows that no other signer has entries there.
-	if firsts, ok := p.lists[StreamKey(key.Stream)]; ok && key.Kind == Pair &&
-		!slices.ContainsFunc(firsts, func(first entry.Logged) bool { return first.Signer == key.Signer }) {
+	if _, ok := p.lists[StreamKey(key.Stream)]; ok && key.Kind == Pair && !p.begun[PairKey(key.Stream, key.Signer)] {
 		return nil, nil
 	}
 	return nil, fmt.Errorf("%w of %s", ErrNotAnswered, key)
@@ -64,7 +64,7 @@ func (h *History) Verify(policy *checkpoint.Policy, now time.Time) (*Proved, err
 	if err := h.checkVersion(); err != nil {
 		return nil, err
 	}
-	p := &Proved{lists: make(map[Key][]entry.Logged, len(h.Lists)), partial: map[Key]uint64{}}
+	p := &Proved{lists: make(map[Key][]entry.Logged, len(h.Lists)), partial: map[Key]uint64{}, begun: map[Key]bool{}}
 	var short error
 	err := p.verifySeal(h, func(name string, note []byte) (checkpoint.Verified, error) {
 		verified, err := policy.VerifyAt(note, now)
@@ -182,7 +182,9 @@ func (p *Proved) verifyList(list *List) error {
 		if !list.Key.Lists(&leaf) || item.Index >= p.Sealed.Size || (i > 0 && item.Index <= entries[i-1].Index) {
 			return fmt.Errorf("the sealed map is false: entry %d does not belong there", item.Index)
 		}
-		entries = append(entries, entry.Logged{Index: item.Index, Leaf: leaf})
+		if entries = append(entries, entry.Logged{Index: item.Index, Leaf: leaf}); list.Key.Kind == Stream {
+			p.begun[PairKey(leaf.Stream, leaf.Signer)] = true
+		}
 	}
 	if _, repeated := p.lists[list.Key]; !repeated {
 		p.keys, p.lists[list.Key] = append(p.keys, list.Key), entries
