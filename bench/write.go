@@ -161,15 +161,18 @@ func steady(b *bench) {
 // crowded times a runtime's records while the same server takes batches as fast as it can.
 func crowded(b *bench) {
 	records := b.cachedLines("long", b.corpusSize(), longLeases)
-	urgent := b.shortLeases()[:b.size(400, 10)]
+	urgent, interval := b.shortLeases()[:b.size(600, 10)], 5*time.Millisecond
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // The two loads would each restore the other's setting.
 	b.eachRound(func() {
 		s := b.serve(b.tempDir())
 		flood, done := inBatches.load(s, records), make(chan error, 1)
-		go func() { done <- attempt(func() { b.send(s.address, flood) }) }()
-		waits := b.send(s.address, load{requests: s.submissions(urgent, 1), clients: 64, interval: 5 * time.Millisecond, limit: 5 * time.Second}).waits
+		flood.limit = time.Duration(len(urgent)) * interval
+		var flooded outcome
+		go func() { done <- attempt(func() { flooded = b.send(s.address, flood) }) }()
+		waits := b.send(s.address, load{requests: s.submissions(urgent, 1), clients: 64, interval: interval, limit: 5 * time.Second}).waits
 		check(<-done)
 		b.record("Median wait for a proof", seconds, median(waits).Seconds())
 		b.record("99th percentile", seconds, quantile(waits, 0.99).Seconds())
+		b.record("The batches meanwhile: entries", perSecond, flooded.rate()*batchSize)
 	})
 }
