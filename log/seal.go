@@ -89,10 +89,10 @@ func (s *sealer) step(ctx context.Context, published Published) (unsealed bool, 
 	if err != nil {
 		return true, err
 	}
-	seal := &entry.Leaf{Kind: entry.Seal, MapRoot: root, Checkpoint: published.Note}
-	if size := len(seal.Marshal()); size > entry.MaxSize {
-		return true, fmt.Errorf("with its cosignatures a seal has %d bytes, and a leaf may have %d", size, entry.MaxSize)
+	if len(published.Note) > entry.MaxCheckpointSize { // Start-up rules this out; a longer leaf would wreck its bundle.
+		return true, fmt.Errorf("the checkpoint has %d bytes, and a seal has room for %d", len(published.Note), entry.MaxCheckpointSize)
 	}
+	seal := &entry.Leaf{Kind: entry.Seal, MapRoot: root, Checkpoint: published.Note}
 	placed, err := s.add(ctx, []store.Item{{Leaf: seal}})
 	if err != nil {
 		return true, err

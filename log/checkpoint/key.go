@@ -111,6 +111,16 @@ func (k Key) String() string {
 // Matches reports whether a signature claims to be by this key.
 func (k Key) Matches(s Signature) bool { return s.KeyID == k.ID && s.Name == k.Name }
 
+// Blank returns a signature of zeros, as long as any that the key makes.
+func (k Key) Blank() Signature {
+	const timeSize, maxECDSASize = 8, 139
+	size := map[Algorithm]int{
+		Ed25519: ed25519.SignatureSize, ECDSA: maxECDSASize,
+		Ed25519Cosignature: timeSize + ed25519.SignatureSize, MLDSA44: timeSize + mldsa.MLDSA44SignatureSize,
+	}[k.Algorithm]
+	return Signature{k.Name, k.ID, make([]byte, size)}
+}
+
 // Verify checks one signature on a note, and returns its Unix time if it has one.
 func (k Key) Verify(n Note, s Signature) (unix int64, ok bool) {
 	message, signature := n.Text, s.Bytes

@@ -13,8 +13,9 @@ import (
 
 const (
 	// MaxNoteSize bounds a signed checkpoint. It leaves room for 64 ML-DSA cosignatures.
-	MaxNoteSize   = 256 << 10
-	maxSignatures = 100
+	MaxNoteSize = 256 << 10
+	// MaxSignatures is the most that a checkpoint may carry, the log's own included.
+	MaxSignatures = 100
 	dash          = "— "
 )
 
@@ -60,8 +61,8 @@ func ParseSignatures(lines []byte) (signatures []Signature, err error) {
 		return nil, malformed("signatures", "%v", err)
 	}
 	for line := range strings.Lines(string(lines)) {
-		if len(signatures) == maxSignatures {
-			return nil, malformed("signatures", "more than %d", maxSignatures)
+		if len(signatures) == MaxSignatures {
+			return nil, malformed("signatures", "more than %d", MaxSignatures)
 		}
 		rest, dashed := strings.CutPrefix(line[:len(line)-1], dash)
 		name, encoded, _ := strings.Cut(rest, " ")

@@ -24,6 +24,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/anchord/anchord/log/checkpoint"
+	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/tiles"
 )
 
@@ -81,6 +82,9 @@ func New(config Config) (*Client, error) {
 			return nil, err
 		}
 	}
+	if err := c.checkRoom(); err != nil {
+		return nil, err
+	}
 	if config.Metrics != nil {
 		if err := config.Metrics.Register(collector{c}); err != nil {
 			return nil, err
@@ -103,6 +107,27 @@ func (c *Client) add(witness checkpoint.Witness) error {
 	k.peer.keys = append(k.peer.keys, k)
 	// Tessera keeps one key for each URL, so each key gets a URL of its own. It is never dialled.
 	c.keys[fmt.Sprintf("witness:%d", len(c.keys))] = k
+	return nil
+}
+
+// checkRoom refuses witnesses that could, by all answering, make a checkpoint that cannot be sealed or read.
+func (c *Client) checkRoom() error {
+	const cure = "leave the URL off some, so that they are not asked"
+	log := c.config.Policy.Logs[0]
+	longest := checkpoint.Note{
+		Text:       checkpoint.Checkpoint{Origin: log.Origin, Size: checkpoint.MaxSize}.Marshal(),
+		Signatures: []checkpoint.Signature{log.Key.Blank()},
+	}
+	for _, k := range c.keys {
+		longest.Signatures = append(longest.Signatures, k.witness.Key.Blank())
+	}
+	if len(longest.Signatures) > checkpoint.MaxSignatures {
+		return fmt.Errorf("the policy has %d witness keys to ask, and a checkpoint has room for %d; %s", len(c.keys), checkpoint.MaxSignatures-1, cure)
+	}
+	if size := len(longest.Marshal()); size > entry.MaxCheckpointSize {
+		return fmt.Errorf("cosigned by the policy's %d witness keys a checkpoint would have %d bytes, and a seal has room for %d; %s",
+			len(c.keys), size, entry.MaxCheckpointSize, cure)
+	}
 	return nil
 }
 

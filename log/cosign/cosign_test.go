@@ -24,6 +24,7 @@ import (
 	"github.com/anchord/anchord/internal/must"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/cosign"
+	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/log/tiles"
 	"github.com/anchord/anchord/witness"
 	"github.com/anchord/anchord/witness/witnesstest"
@@ -327,4 +328,28 @@ func TestAnotherFrontEndIsNoConflict(t *testing.T) {
 		t.Errorf("round: %v; conflict: %v", err, r.conflict.Load())
 	}
 	r.publish(9)
+}
+
+func TestWitnessesMustFitASeal(t *testing.T) {
+	for algorithm, most := range map[checkpoint.Algorithm]int{checkpoint.Ed25519Cosignature: 99, checkpoint.MLDSA44: 20} {
+		var servers []*server
+		everyone := "group q all"
+		for i := range most {
+			name := fmt.Sprint("w", i)
+			servers, everyone = append(servers, newServer(t, name, algorithm)), everyone+" "+name
+		}
+		r := newRig(t, servers, everyone+"\nquorum q\n", cosign.Config{Timeout: time.Minute})
+		r.publish(1)
+		seal := entry.Leaf{Kind: entry.Seal, Checkpoint: r.published}
+		if size := len(seal.Marshal()); size > entry.MaxSize || entry.MaxSize-size != entry.MaxCheckpointSize-len(r.published) {
+			t.Errorf("%d witnesses make a checkpoint of %d bytes, and a seal of %d", most, len(r.published), size)
+		}
+		extra := newServer(t, "extra", algorithm)
+		for url, refused := range map[string]bool{extra.url: true, "": false} {
+			policy := must.Get(checkpoint.ParsePolicy(append([]byte(witness.PolicyLines(extra.Keys(), url)), r.policy.Marshal()...)))
+			if _, err := cosign.New(cosign.Config{Policy: policy}); refused != strings.Contains(fmt.Sprint(err), "has room for") {
+				t.Errorf("one more than %d, at the URL %q: %v", most, url, err)
+			}
+		}
+	}
 }

@@ -18,6 +18,9 @@ const Version = 1
 // MaxSize is the most that a tlog-tiles bundle allows for one leaf.
 const MaxSize = math.MaxUint16
 
+// MaxCheckpointSize is the room that a seal has for its checkpoint.
+const MaxCheckpointSize = MaxSize - 42
+
 // MaxEvidenceSize is the size of the largest leaf that is not a seal: a record's.
 const MaxEvidenceSize = 234
 
