@@ -3,11 +3,15 @@ package history
 import (
 	"cmp"
 	"slices"
+	"sync"
 )
+
+// requestsAtOnce hides the round trips of a lookup that leads to thousands of keys.
+const requestsAtOnce = 8
 
 // A Collector turns one lookup into as many requests as its lists need.
 type Collector struct {
-	// Fetch sends one query and parses its answer.
+	// Fetch sends one query and parses its answer. Several calls may run at once.
 	Fetch func(Query) (*History, error)
 	// Limit is about the most entries to gather. A list that would not fit is left unanswered.
 	Limit int
@@ -48,6 +52,7 @@ type gathering struct {
 	keyQueue
 	history *History
 	places  map[Key]int
+	ahead   int // How many keys at the head of the queue need not be asked for again.
 }
 
 func (g *gathering) charge(lists []List) {
@@ -65,36 +70,49 @@ func (g *gathering) fetch(q Query) ([]List, error) {
 	if !g.history.sameSeal(answer) {
 		return nil, ErrOtherSeal
 	}
-	g.charge(answer.Lists)
 	return answer.Lists, nil
 }
 
 // next completes the list at the head of the queue, and queues what it leads to.
 func (g *gathering) next() error {
 	key := g.keys[0]
-	if _, known := g.places[key]; !known {
-		var batch []Key
-		for _, key := range g.keys[:min(len(g.keys), MaxKeys)] {
-			if _, known := g.places[key]; !known {
-				batch = append(batch, key)
-			}
-		}
-		lists, err := g.fetch(Query{Keys: batch})
-		if err != nil {
+	if _, known := g.places[key]; !known && g.ahead == 0 {
+		if err := g.fetchAhead(); err != nil {
 			return err
 		}
-		g.history.mergeLists(g.places, lists)
 	}
-	g.keys = g.keys[1:]
+	g.keys, g.ahead = g.keys[1:], max(g.ahead-1, 0)
 	place, known := g.places[key]
 	if !known {
-		g.Limit -= MaxKeys // Or a log that answers nothing would be asked once for each key.
+		g.Limit-- // Like an empty list.
 		return nil
 	}
 	list := &g.history.Lists[place]
 	err := g.complete(list)
 	g.pushLeads(list, g.Follow)
 	return err
+}
+
+// fetchAhead asks for the next lists of the queue, and keeps every answer that comes.
+func (g *gathering) fetchAhead() error {
+	var unknown []Key
+	for ; g.ahead < len(g.keys) && len(unknown) < requestsAtOnce*MaxKeys; g.ahead++ {
+		if _, known := g.places[g.keys[g.ahead]]; !known {
+			unknown = append(unknown, g.keys[g.ahead])
+		}
+	}
+	var answers [requestsAtOnce][]List
+	var errs [requestsAtOnce]error
+	var fetching sync.WaitGroup
+	for i, batch := range slices.Collect(slices.Chunk(unknown, MaxKeys)) {
+		fetching.Go(func() { answers[i], errs[i] = g.fetch(Query{Keys: batch}) })
+	}
+	fetching.Wait()
+	for _, lists := range answers {
+		g.charge(lists)
+		g.history.mergeLists(g.places, lists)
+	}
+	return cmp.Or(errs[:]...)
 }
 
 // complete fetches a list's earlier pages, and joins them once.
@@ -106,7 +124,7 @@ func (g *gathering) complete(list *List) error {
 	runs := [][]Item{list.Entries}
 	for run := list.Entries; lacking > 0 && run[0].Index > 0; {
 		pages, err := g.fetch(Query{Keys: []Key{list.Key}, Before: run[0].Index})
-		if err != nil || len(pages) != 1 {
+		if g.charge(pages); err != nil || len(pages) != 1 {
 			return err
 		}
 		// Pages are full, so a log cannot draw a lookup out entry by entry.

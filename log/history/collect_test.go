@@ -2,6 +2,8 @@ package history_test
 
 import (
 	"errors"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/anchord/anchord/internal/memlog"
@@ -77,6 +79,61 @@ func TestCollectLongLists(t *testing.T) {
 		h, err := c.collector.Collect(lease)
 		if got := length(t, h, stranger); !errors.Is(err, c.want) || got != c.strangers || s.requests != c.requests || length(t, h, trusted) != 2 {
 			t.Errorf("%s: %d entries after %d requests: %v", name, got, s.requests, err)
+		}
+	}
+}
+
+// manyKeys fills eleven requests. Only the last key has entries.
+func manyKeys() (keys []history.Key) {
+	for i := range 11*history.MaxKeys - 1 {
+		keys = append(keys, history.PairKey(memlog.Stream(100+i), memlog.Signer(0)))
+	}
+	return append(keys, trusted)
+}
+
+func TestCollectManyKeys(t *testing.T) {
+	keys, cut := manyKeys(), errors.New("network cut")
+	for name, c := range map[string]struct {
+		spoil            func(history.Query, *history.History) error
+		want             error
+		proved, requests int
+	}{
+		"honest": {func(history.Query, *history.History) error { return nil }, nil, len(keys), 11},
+		"silent": {func(q history.Query, h *history.History) error {
+			if q.Seal != nil {
+				h.Lists = nil
+			}
+			return nil
+		}, nil, history.MaxKeys, 11},
+		"one request cut": {func(q history.Query, _ *history.History) error {
+			if slices.Contains(q.Keys, keys[200]) {
+				return cut
+			}
+			return nil
+		}, cut, 8 * history.MaxKeys, 9},
+	} {
+		s := smallServer().sealNow()
+		h, err := history.Collector{Limit: 1e6, Fetch: func(q history.Query) (*history.History, error) {
+			h := must.Get(s.fetch(q))
+			return h, c.spoil(q, h)
+		}}.Collect(keys...)
+		proved := must.Get(h.Verify(policy, now)).Keys()
+		if !errors.Is(err, c.want) || len(proved) != c.proved || s.requests != c.requests {
+			t.Errorf("%s: %d lists after %d requests: %v", name, len(proved), s.requests, err)
+		}
+		if whole := name == "honest"; slices.Equal(proved, keys) != whole || (length(t, h, trusted) == 3) != whole {
+			t.Errorf("%s: the last list has %d entries, or the order is wrong", name, length(t, h, trusted))
+		}
+	}
+}
+
+func TestTheFirstFalseListAmongManyIsReported(t *testing.T) {
+	keys := manyKeys()
+	h := must.Get(history.Collector{Limit: 1e6, Fetch: smallServer().sealNow().fetch}.Collect(keys...))
+	for _, i := range []int{len(keys) - 1, 512, 511, 256, 255, 0} {
+		h.Lists[i].Proof.Root[0] ^= 1
+		if _, err := h.Verify(policy, now); !errors.Is(err, history.ErrInvalid) || !strings.Contains(err.Error(), keys[i].String()) {
+			t.Errorf("list %d: %v", i, err)
 		}
 	}
 }

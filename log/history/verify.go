@@ -3,12 +3,14 @@ package history
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/entry"
 	"golang.org/x/mod/sumdb/tlog"
+	"golang.org/x/sync/errgroup"
 )
 
 // Of the errors of Verify and Proved.List, only ErrInvalid is a FAIL. These others,
@@ -144,52 +146,74 @@ func (p *Proved) includedSeal(in *Included) (leaf entry.Leaf, err error) {
 	return leaf, nil
 }
 
+// listsPerTask keeps a usual history, of a few lists, on one goroutine.
+const listsPerTask = 256
+
 func (p *Proved) verifyLists(lists []List) error {
-	for _, list := range lists {
-		if list.Proof == nil {
-			continue
+	entries, errs := make([][]entry.Logged, len(lists)), make([]error, len(lists))
+	var verifying errgroup.Group
+	verifying.SetLimit(runtime.GOMAXPROCS(0))
+	for first := 0; first < len(lists); first += listsPerTask {
+		verifying.Go(func() error {
+			for i := first; i < min(first+listsPerTask, len(lists)); i++ {
+				entries[i], errs[i] = p.verifyList(&lists[i])
+			}
+			return nil
+		})
+	}
+	_ = verifying.Wait() // The first fault in the history's order is the one to report.
+	for i := range lists {
+		if errs[i] != nil {
+			return fmt.Errorf("the list of %s: %w", lists[i].Key, errs[i])
 		}
-		if err := p.verifyList(&list); err != nil {
-			return fmt.Errorf("the list of %s: %w", list.Key, err)
-		}
+		p.keep(&lists[i], entries[i])
 	}
 	return p.crossCheck()
 }
 
-func (p *Proved) verifyList(list *List) error {
-	if err := list.Proof.verify(list.Key.ID(), p.Seal.MapRoot); err != nil {
-		return err
+// verifyList checks what a list claims, and returns its entries if it is whole.
+func (p *Proved) verifyList(list *List) ([]entry.Logged, error) {
+	if list.Proof == nil {
+		return nil, nil
 	}
-	count := list.Proof.CountOf(list.Key)
-	if list.lacking() > 0 {
-		p.partial[list.Key] = count
-		return nil
+	if err := list.Proof.verify(list.Key.ID(), p.Seal.MapRoot); err != nil || list.lacking() > 0 {
+		return nil, err
 	}
 	var root entry.Hash
 	for _, item := range list.Entries {
 		leafHash := tlog.RecordHash(item.Leaf)
 		root = extendList(&root, item.Index, &leafHash)
 	}
-	if uint64(len(list.Entries)) != count || (count > 0 && root != list.Proof.Root) {
-		return fmt.Errorf("the %d entries given are not the %d that were sealed", len(list.Entries), count)
+	if count := list.Proof.CountOf(list.Key); uint64(len(list.Entries)) != count || (count > 0 && root != list.Proof.Root) {
+		return nil, fmt.Errorf("the %d entries given are not the %d that were sealed", len(list.Entries), count)
 	}
 	entries := slices.Grow([]entry.Logged(nil), len(list.Entries))
 	for i, item := range list.Entries {
 		leaf, err := entry.Parse(item.Leaf)
 		if err != nil {
-			return fmt.Errorf("entry %d: %w", item.Index, err)
+			return nil, fmt.Errorf("entry %d: %w", item.Index, err)
 		}
 		if !list.Key.Lists(&leaf) || item.Index >= p.Sealed.Size || (i > 0 && item.Index <= entries[i-1].Index) {
-			return fmt.Errorf("the sealed map is false: entry %d does not belong there", item.Index)
+			return nil, fmt.Errorf("the sealed map is false: entry %d does not belong there", item.Index)
 		}
-		if entries = append(entries, entry.Logged{Index: item.Index, Leaf: leaf}); list.Key.Kind == Stream {
-			p.begun[PairKey(leaf.Stream, leaf.Signer)] = true
-		}
+		entries = append(entries, entry.Logged{Index: item.Index, Leaf: leaf})
 	}
-	if _, repeated := p.lists[list.Key]; !repeated {
+	return entries, nil
+}
+
+func (p *Proved) keep(list *List, entries []entry.Logged) {
+	switch _, repeated := p.lists[list.Key]; {
+	case list.Proof == nil || repeated:
+	case list.lacking() > 0:
+		p.partial[list.Key] = list.Proof.CountOf(list.Key)
+	default:
 		p.keys, p.lists[list.Key] = append(p.keys, list.Key), entries
+		if list.Key.Kind == Stream {
+			for i := range entries {
+				p.begun[PairKey(entries[i].Stream, entries[i].Signer)] = true
+			}
+		}
 	}
-	return nil
 }
 
 // crossCheck holds the whole lists against each other: all must agree on each pair's first entry.

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -32,6 +33,7 @@ type server struct {
 	*memlog.Log
 	model        model
 	sealed, seal uint64
+	mu           sync.Mutex
 	requests     int
 }
 
@@ -63,6 +65,8 @@ func (s *server) walk(key history.Key, last uint64, limit int) ([]history.Item, 
 }
 
 func (s *server) fetch(q history.Query) (*history.History, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.requests++
 	q = must.Get(history.ParseQuery(must.Get(url.ParseQuery(q.Encode()))))
 	h := &history.History{

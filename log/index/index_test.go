@@ -384,7 +384,10 @@ func TestFloodsDoNotCrowdOutTheTrustedSigner(t *testing.T) {
 			t.Errorf("%s: %v", key, err)
 		}
 	}
+	var mu sync.Mutex
 	h := must.Get(history.Collector{Limit: 1e6, Fetch: func(q history.Query) (*history.History, error) {
+		mu.Lock()
+		defer mu.Unlock()
 		if f.log.Size() < 8400 { // The log moves on between requests.
 			f.log.Append(memlog.Record(0, 0, 2))
 			f.seal()
