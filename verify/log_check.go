@@ -126,8 +126,8 @@ func (l *Log) gather(proved *history.Proved, stream entry.Hash, counts func(Key)
 	return h
 }
 
-// joined and without change no list, and copy one only if they must: it may have millions of entries.
-func joined(a, b []entry.Logged) []entry.Logged {
+// joined and without change no list, and copy one only if they must: it may have millions of items.
+func joined[List ~[]E, E any](a, b List) List {
 	if len(a) == 0 {
 		return slices.Clip(b)
 	}

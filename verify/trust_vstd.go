@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -43,7 +44,7 @@ func (r *RootKeys) Add(keys ...Key) {
 	}
 }
 
-// lookup returns a function from a device to the keys that are trusted for it.
+// lookup returns a function from a device to the keys that are trusted for it, which must not be changed.
 func (r RootKeys) lookup() func(device string) Keys {
 	exact, byPrefix := map[string]Keys{}, map[string]Keys{}
 	for _, root := range r {
@@ -58,15 +59,22 @@ func (r RootKeys) lookup() func(device string) Keys {
 			}
 		}
 	}
-	return func(device string) Keys {
-		keys := slices.Clone(exact[device])
-		for prefix, more := range byPrefix {
-			if strings.HasPrefix(device, prefix) {
-				keys = append(keys, more...)
+	// Each prefix takes in the keys of those that it extends, so that its devices can share one list.
+	longest := 0
+	covering := func(text string) Keys {
+		for n := min(len(text), longest); n >= 0; n-- {
+			if keys, ok := byPrefix[text[:n]]; ok {
+				return keys
 			}
 		}
-		return keys
+		return nil
 	}
+	for _, prefix := range slices.Sorted(maps.Keys(byPrefix)) {
+		if longest = max(longest, len(prefix)); prefix != "" {
+			byPrefix[prefix] = joined(byPrefix[prefix], covering(prefix[:len(prefix)-1]))
+		}
+	}
+	return func(device string) Keys { return joined(exact[device], covering(device)) }
 }
 
 // UnmarshalYAML reads one item or a list of them: a key, or {key, devices}.
