@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"runtime"
-	"sync"
-	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/anchord/anchord/internal/canon"
+	"github.com/anchord/anchord/internal/parallel"
 	"github.com/anchord/anchord/log/entry"
 	"github.com/anchord/anchord/vstd"
 	"github.com/anchord/anchord/wcm"
@@ -40,7 +38,7 @@ func (s *Submitter) items(name string, file *scanner) iter.Seq[item] {
 			var pieces []piece
 			pieces, more = nextPieces(file)
 			parsed := make([][]item, len(pieces))
-			inParallel(len(pieces), func(i int) { parsed[i] = s.parse(pieces[i]) })
+			parallel.For(len(pieces), func(i int) { parsed[i] = s.parse(pieces[i]) })
 			for i, items := range parsed {
 				for _, it := range items {
 					it.place = place{name, pieces[i].line, file.taken.Items}
@@ -67,19 +65,6 @@ func nextPieces(file *scanner) (pieces []piece, more bool) {
 		}
 	}
 	return pieces, true
-}
-
-func inParallel(n int, do func(i int)) {
-	var workers sync.WaitGroup
-	var next atomic.Int64
-	for range min(n, runtime.GOMAXPROCS(0)) {
-		workers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-				do(i)
-			}
-		})
-	}
-	workers.Wait()
 }
 
 // parse returns the items of one piece. A bad record of a receipt does not hide the others.
@@ -146,7 +131,7 @@ func (s *Submitter) signRoots(kind vstd.Kind, text []byte) []item {
 		return []item{{text: text, err: err}}
 	}
 	items := make([]item, len(roots))
-	inParallel(len(roots), func(i int) {
+	parallel.For(len(roots), func(i int) {
 		if signed, err := roots[i].Sign(s.Key, s.Namespace); err != nil {
 			items[i] = item{text: text, err: err}
 		} else {

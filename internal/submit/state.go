@@ -14,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/anchord/anchord/internal/durable"
+	"github.com/anchord/anchord/internal/parallel"
 	"github.com/anchord/anchord/log/entry"
 )
 
@@ -105,7 +106,7 @@ func readQueued(path string) ([]item, error) {
 	}
 	lines := bytes.Split(bytes.TrimSuffix(text, []byte("\n")), []byte("\n"))
 	items := make([]item, len(lines))
-	inParallel(len(lines), func(i int) {
+	parallel.For(len(lines), func(i int) {
 		it := &items[i]
 		where, object, _ := bytes.Cut(lines[i], []byte("\t"))
 		if _, err := fmt.Sscanf(string(where), queuedPlace, &it.file, &it.line, &it.item); err != nil {

@@ -3,14 +3,13 @@ package history
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"time"
 
+	"github.com/anchord/anchord/internal/parallel"
 	"github.com/anchord/anchord/log/checkpoint"
 	"github.com/anchord/anchord/log/entry"
 	"golang.org/x/mod/sumdb/tlog"
-	"golang.org/x/sync/errgroup"
 )
 
 // Of the errors of Verify and Proved.List, only ErrInvalid is a FAIL. These others,
@@ -146,22 +145,9 @@ func (p *Proved) includedSeal(in *Included) (leaf entry.Leaf, err error) {
 	return leaf, nil
 }
 
-// listsPerTask keeps a usual history, of a few lists, on one goroutine.
-const listsPerTask = 256
-
 func (p *Proved) verifyLists(lists []List) error {
 	entries, errs := make([][]entry.Logged, len(lists)), make([]error, len(lists))
-	var verifying errgroup.Group
-	verifying.SetLimit(runtime.GOMAXPROCS(0))
-	for first := 0; first < len(lists); first += listsPerTask {
-		verifying.Go(func() error {
-			for i := first; i < min(first+listsPerTask, len(lists)); i++ {
-				entries[i], errs[i] = p.verifyList(&lists[i])
-			}
-			return nil
-		})
-	}
-	_ = verifying.Wait() // The first fault in the history's order is the one to report.
+	parallel.For(len(lists), func(i int) { entries[i], errs[i] = p.verifyList(&lists[i]) })
 	for i := range lists {
 		if errs[i] != nil {
 			return fmt.Errorf("the list of %s: %w", lists[i].Key, errs[i])
